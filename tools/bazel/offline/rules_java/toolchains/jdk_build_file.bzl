@@ -1,0 +1,3 @@
+"""Bazel's default WORKSPACE loads this."""
+
+JDK_BUILD_TEMPLATE = ""
