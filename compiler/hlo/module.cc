@@ -1,0 +1,136 @@
+#include "compiler/hlo/module.h"
+
+#include <utility>
+
+#include "absl/base/no_destructor.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+
+namespace hlod {
+
+Instruction::Instruction(Opcode opcode, Shape shape, absl::Span<Instruction* const> operands)
+    : opcode(opcode), shape(std::move(shape)), operands(operands.begin(), operands.end()) {}
+
+const Attributes& Instruction::attributes() const {
+  static const absl::NoDestructor<Attributes> kDefaults;
+  return attributes_ != nullptr ? *attributes_ : *kDefaults;
+}
+
+Attributes& Instruction::mutable_attributes() {
+  if (attributes_.use_count() != 1) attributes_ = std::make_shared<Attributes>(attributes());
+  return *attributes_;
+}
+
+bool Instruction::HasSameOperation(const Instruction& other) const {
+  return opcode == other.opcode && number == other.number && dimensions == other.dimensions &&
+         called == other.called && shape == other.shape &&
+         (attributes_ == other.attributes_ || attributes() == other.attributes());
+}
+
+Instruction* Computation::Add(Instruction instruction) {
+  return Add(std::make_unique<Instruction>(std::move(instruction)));
+}
+
+Instruction* Computation::Add(std::unique_ptr<Instruction> instruction) {
+  instruction->id = static_cast<int32_t>(order_.size());
+  order_.push_back(instruction.get());
+  owned_.push_back(std::move(instruction));
+  return order_.back();
+}
+
+std::vector<std::unique_ptr<Instruction>> Computation::TakeInstructions() {
+  order_.clear();
+  return std::exchange(owned_, {});
+}
+
+std::vector<Instruction*> Computation::Parameters() const {
+  std::vector<Instruction*> parameters;
+  for (Instruction* instruction : order_) {
+    if (instruction->opcode != Opcode::kParameter) continue;
+    if (std::ssize(parameters) <= instruction->number) parameters.resize(instruction->number + 1);
+    parameters[instruction->number] = instruction;
+  }
+  return parameters;
+}
+
+Computation* Module::AddComputation(std::string name) {
+  return computations_.emplace_back(std::make_unique<Computation>(std::move(name))).get();
+}
+
+Computation* Module::AddCopyOf(const Computation& computation) {
+  Computation* copy = AddComputation(computation.name());
+  for (const Instruction* original : computation.instructions()) {
+    Instruction* added = copy->Add(*original);
+    for (Instruction*& operand : added->operands) operand = copy->instructions()[operand->id];
+    for (Instruction*& before : added->control_predecessors) {
+      before = copy->instructions()[before->id];
+    }
+  }
+  copy->set_root(copy->instructions()[computation.root()->id]);
+  return copy;
+}
+
+std::vector<Computation*> Module::PostOrder() const {
+  std::vector<Computation*> order;
+  absl::flat_hash_set<const Computation*> entered;
+  std::vector<std::pair<Computation*, bool>> stack = {{entry_, false}};
+  while (!stack.empty()) {
+    const auto [computation, callees_done] = stack.back();
+    stack.pop_back();
+    if (callees_done) {
+      order.push_back(computation);
+    } else if (entered.insert(computation).second) {
+      stack.emplace_back(computation, true);
+      for (int64_t i = computation->size() - 1; i >= 0; --i) {
+        for (Computation* callee : computation->instructions()[i]->called) {
+          stack.emplace_back(callee, false);
+        }
+      }
+    }
+  }
+  return order;
+}
+
+bool Module::RemoveUnusedComputations() {
+  const std::vector<Computation*> order = PostOrder();
+  const absl::flat_hash_set<const Computation*> used(order.begin(), order.end());
+  return std::erase_if(computations_, [&](const auto& c) { return !used.contains(c.get()); }) > 0;
+}
+
+int64_t Module::InstructionCount() const {
+  int64_t count = 0;
+  for (const Computation* computation : PostOrder()) count += computation->size();
+  return count;
+}
+
+std::vector<std::string> Module::InstructionNames() const {
+  std::vector<std::string> names;
+  for (const Computation* computation : PostOrder()) {
+    for (const Instruction* each : computation->instructions()) names.push_back(each->name);
+  }
+  return names;
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes what the module owns.
+void Module::NumberOrigins() {
+  int32_t position = 0;
+  for (const Computation* computation : PostOrder()) {
+    for (Instruction* each : computation->instructions()) each->origin = position++;
+  }
+}
+
+Module Module::Clone() const {
+  Module clone(name_);
+  clone.donations_ = donations_;
+  absl::flat_hash_map<const Computation*, Computation*> copies;
+  for (const Computation* computation : PostOrder()) {
+    Computation* copy = copies[computation] = clone.AddCopyOf(*computation);
+    for (Instruction* instruction : copy->instructions()) {
+      for (Computation*& callee : instruction->called) callee = copies.at(callee);
+    }
+  }
+  clone.entry_ = copies.at(entry_);
+  return clone;
+}
+
+}  // namespace hlod

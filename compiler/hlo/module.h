@@ -1,0 +1,162 @@
+// The HLO IR. A computation is a list of instructions in which each follows its operands, and that
+// order is also its schedule. Instructions do not know their users: a pass walks the list once and
+// writes a new one (see rewrite.h), and an analysis keeps dense tables indexed by Instruction::id.
+//
+// Nothing here is thread-safe to change; everything is safe to read from several threads.
+
+#ifndef HLOD_COMPILER_HLO_MODULE_H_
+#define HLOD_COMPILER_HLO_MODULE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "compiler/hlo/attributes.h"
+#include "compiler/hlo/opcode.h"
+#include "compiler/hlo/shape.h"
+
+namespace hlod {
+
+class Computation;
+
+// Where a framework says that an instruction came from. It never affects a result.
+struct Metadata {
+  std::string op_type;
+  std::string op_name;
+  std::string source_file;
+  int source_line = 0;
+};
+
+struct Instruction {
+  using List = absl::InlinedVector<Instruction*, 3>;
+
+  Instruction(Opcode opcode, Shape shape, absl::Span<Instruction* const> operands = {});
+
+  Instruction* operand(int64_t position) const { return operands[position]; }
+  int64_t operand_count() const { return static_cast<int64_t>(operands.size()); }
+  ElementType type() const { return shape.type(); }
+
+  const Attributes& attributes() const;
+  Attributes& mutable_attributes();  // Copies of an instruction share attributes until this call.
+  const Literal& literal() const { return attributes().literal; }
+
+  // Whether the two would give the same value if they had the same operands.
+  bool HasSameOperation(const Instruction& other) const;
+
+  Opcode opcode;
+
+  // The position in its computation, set by Computation::Add.
+  int32_t id = -1;
+
+  // The position in Module::InstructionNames() of the client's instruction that this one stems
+  // from, or -1. Artifacts hold this in place of a name.
+  int32_t origin = -1;
+
+  Shape shape;
+  List operands;
+  std::vector<Instruction*> control_predecessors;
+
+  // In the order of XLA's wire format: a `while` has {body, condition}, a `select-and-scatter`
+  // {select, scatter}, and a `conditional` on a pred {true, false}.
+  absl::InlinedVector<Computation*, 2> called;
+
+  // A parameter's number, or the index of a get-tuple-element.
+  int64_t number = 0;
+
+  // broadcast, transpose, reverse, reduce, map; the one dimension of concatenate, iota, sort,
+  // get-dimension-size, set-dimension-size and the collectives.
+  Dims dimensions;
+
+  // Passes leave the names of new instructions empty; printing and export make names unique.
+  std::string name;
+  std::shared_ptr<const Metadata> metadata;
+
+ private:
+  std::shared_ptr<Attributes> attributes_;
+};
+
+class Computation {
+ public:
+  explicit Computation(std::string name) : name_(std::move(name)) {}
+
+  const std::string& name() const { return name_; }
+
+  // Appends an instruction whose operands and control predecessors are already here.
+  Instruction* Add(Instruction instruction);
+  Instruction* Add(std::unique_ptr<Instruction> instruction);
+
+  // Empties the list, for the caller to add back the instructions that stay, and set the root.
+  std::vector<std::unique_ptr<Instruction>> TakeInstructions();
+
+  const std::vector<Instruction*>& instructions() const { return order_; }
+  int64_t size() const { return static_cast<int64_t>(order_.size()); }
+
+  // By number. Requires that the numbers are 0 to n - 1, which import and parsing check.
+  std::vector<Instruction*> Parameters() const;
+
+  Instruction* root() const { return root_; }
+  void set_root(Instruction* root) { root_ = root; }
+
+ private:
+  std::string name_;
+  std::vector<std::unique_ptr<Instruction>> owned_;
+  std::vector<Instruction*> order_;
+  Instruction* root_ = nullptr;
+};
+
+// An argument whose buffer the caller gives up. Leaves are numbered as in Shape::Leaves.
+struct Donation {
+  static constexpr int64_t kAnyResult = -1;
+
+  int64_t parameter = 0;
+  int64_t parameter_leaf = 0;
+  int64_t result_leaf = kAnyResult;  // input_output_alias names one; buffer_donor does not.
+  bool operator==(const Donation&) const = default;
+};
+
+class Module {
+ public:
+  explicit Module(std::string name = "") : name_(std::move(name)) {}
+
+  const std::string& name() const { return name_; }
+
+  Computation* AddComputation(std::string name);
+
+  // Adds a copy of `computation`, which calls the same computations as the original.
+  Computation* AddCopyOf(const Computation& computation);
+
+  Computation* entry() const { return entry_; }
+  void set_entry(Computation* entry) { entry_ = entry; }
+
+  // The computations that the entry reaches, each after those that it calls.
+  std::vector<Computation*> PostOrder() const;
+
+  // Destroys the computations that the entry does not reach. Returns whether there were any.
+  bool RemoveUnusedComputations();
+
+  int64_t InstructionCount() const;  // Of the computations in PostOrder.
+
+  // The names of all instructions, computation by computation in PostOrder.
+  std::vector<std::string> InstructionNames() const;
+
+  // Sets each instruction's origin to its own position in InstructionNames.
+  void NumberOrigins();
+
+  Module Clone() const;
+
+  const std::vector<Donation>& donations() const { return donations_; }
+  std::vector<Donation>& mutable_donations() { return donations_; }
+
+ private:
+  std::string name_;
+  std::vector<std::unique_ptr<Computation>> computations_;
+  Computation* entry_ = nullptr;
+  std::vector<Donation> donations_;
+};
+
+}  // namespace hlod
+
+#endif  // HLOD_COMPILER_HLO_MODULE_H_

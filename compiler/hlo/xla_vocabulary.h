@@ -1,0 +1,27 @@
+// The words of XLA that text and the wire format share. Each function tells what XLA has and hlod
+// lacks (UNIMPLEMENTED) from what nobody has (INVALID_ARGUMENT).
+
+#ifndef HLOD_COMPILER_HLO_XLA_VOCABULARY_H_
+#define HLOD_COMPILER_HLO_XLA_VOCABULARY_H_
+
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "compiler/hlo/module.h"
+
+namespace hlod {
+
+absl::StatusOr<Opcode> LookUpOpcode(std::string_view name);
+absl::StatusOr<ElementType> LookUpElementType(std::string_view name);
+
+// Applies FLOAT, TOTALORDER, SIGNED or UNSIGNED to a compare whose operands are set.
+absl::Status SetComparisonType(std::string_view name, Instruction& compare);
+
+// Accepts an algorithm such as `dot_bf16_bf16_f32` if computing on the operands as they are is no
+// less accurate, and skips no rounding that it asks for.
+absl::Status CheckDotAlgorithm(std::string_view name, const Instruction& dot);
+
+}  // namespace hlod
+
+#endif  // HLOD_COMPILER_HLO_XLA_VOCABULARY_H_
