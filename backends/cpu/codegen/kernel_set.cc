@@ -1,0 +1,122 @@
+#include "backends/cpu/codegen/kernel_set.h"
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+#include <utility>
+
+#include "absl/base/no_destructor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
+#include "backends/cpu/codegen/cost_model.h"
+#include "backends/cpu/codegen/machine_code.h"
+#include "backends/cpu/runtime/core_count.h"
+#include "compiler/base/status_macros.h"
+
+namespace hlod::cpu {
+namespace {
+
+// Holds two generations of kernels. When the young one is full, the old one is dropped, and with it
+// whatever was not used in between.
+class KernelCache {
+ public:
+  static KernelCache& Shared() {
+    static absl::NoDestructor<KernelCache> cache;
+    return *cache;
+  }
+
+  std::shared_ptr<const CompiledKernel> Find(const std::string& key) {
+    const absl::MutexLock lock(mutex_);
+    if (const auto found = young_.find(key); found != young_.end()) return found->second;
+    const auto node = old_.extract(key);
+    if (node.empty()) return nullptr;
+    Insert(key, node.mapped());
+    return node.mapped();
+  }
+
+  void Add(const std::string& key, const std::shared_ptr<const CompiledKernel>& kernel) {
+    const absl::MutexLock lock(mutex_);
+    Insert(key, kernel);
+  }
+
+ private:
+  static constexpr size_t kGenerationBytes = size_t{32} << 20;
+
+  void Insert(const std::string& key, const std::shared_ptr<const CompiledKernel>& kernel) {
+    if (young_bytes_ > kGenerationBytes) {
+      old_ = std::exchange(young_, {});
+      young_bytes_ = 0;
+    }
+    young_[key] = kernel;
+    young_bytes_ += key.size() + kernel->image.size() + sizeof(CompiledKernel);
+  }
+
+  absl::Mutex mutex_;
+  absl::flat_hash_map<std::string, std::shared_ptr<const CompiledKernel>> young_;
+  absl::flat_hash_map<std::string, std::shared_ptr<const CompiledKernel>> old_;
+  size_t young_bytes_ = 0;
+};
+
+}  // namespace
+
+KernelSet::KernelSet(Isa isa, const CompileOptions& options)
+    : isa_(isa), traits_(TraitsOf(isa)), options_(options) {}
+
+int64_t KernelSet::Add(std::string key, int64_t size, Recipe recipe) {
+  key += NameOf(isa_);
+  const auto [entry, is_new] = numbers_.try_emplace(key, entries_.size());
+  if (is_new) entries_.push_back({std::move(key), size, std::move(recipe)});
+  return entry->second;
+}
+
+int64_t KernelSet::Add(kernel::Kernel kernel) {
+  std::string key = ToText(kernel);
+  const int64_t size = std::ssize(kernel.nodes);
+  return Add(std::move(key), size, [kernel = std::move(kernel)] { return kernel; });
+}
+
+absl::Status KernelSet::CompileOne(int64_t number) {
+  HLOD_RETURN_IF_ERROR(CheckCancelled(options_.cancel));
+  Entry& entry = entries_[number];
+  HLOD_ASSIGN_OR_RETURN(const kernel::Kernel kernel, entry.recipe());
+  if (options_.dump) {
+    const std::string name = absl::StrCat("kernel-", number);
+    options_.dump(name + ".kir", ToText(kernel));
+    const Listing listing = GenerateListing(kernel, isa_);
+    options_.dump(name + ".ll", listing.llvm_ir);
+    options_.dump(name + ".s", listing.assembly);
+  }
+  HLOD_ASSIGN_OR_RETURN(std::string image, GenerateImage(kernel, isa_));
+  entry.compiled = std::make_shared<CompiledKernel>(std::move(image), kernel.tasks,
+                                                    EstimateCost(kernel, traits_).cycles);
+  if (options_.use_cache) KernelCache::Shared().Add(entry.key, entry.compiled);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> KernelSet::Compile() {
+  std::vector<int64_t> missing;
+  for (int64_t number = 0; number < size(); ++number) {
+    Entry& entry = entries_[number];
+    if (options_.use_cache && !options_.dump) entry.compiled = KernelCache::Shared().Find(entry.key);
+    if (entry.compiled == nullptr) missing.push_back(number);
+  }
+  std::ranges::stable_sort(missing, std::ranges::greater(), [&](int64_t n) { return entries_[n].size; });
+
+  std::vector<absl::Status> statuses(missing.size());
+  std::atomic<size_t> next = 0;
+  auto work = [&] {
+    for (size_t i = next++; i < missing.size(); i = next++) {
+      statuses[i] = CompileOne(missing[i]);
+      if (!statuses[i].ok()) next = missing.size();
+    }
+  };
+  {
+    std::vector<std::jthread> helpers;
+    while (helpers.size() + 1 < std::min<size_t>(missing.size(), UsableCores())) helpers.emplace_back(work);
+    work();
+  }
+  for (const absl::Status& status : statuses) HLOD_RETURN_IF_ERROR(status);
+  return std::ssize(missing);
+}
+
+}  // namespace hlod::cpu

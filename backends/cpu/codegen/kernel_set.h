@@ -1,0 +1,64 @@
+#ifndef HLOD_BACKENDS_CPU_CODEGEN_KERNEL_SET_H_
+#define HLOD_BACKENDS_CPU_CODEGEN_KERNEL_SET_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "backends/backend.h"
+#include "backends/cpu/runtime/isa.h"
+#include "compiler/kernel/builder.h"
+
+namespace hlod::cpu {
+
+struct CompiledKernel {
+  std::string image;
+  int64_t tasks = 1;
+  double cycles = 0;
+};
+
+// The distinct kernels of one program. Each is compiled once, all of them on all cores, unless a
+// cache that the whole process shares has it already.
+class KernelSet {
+ public:
+  using Recipe = std::function<absl::StatusOr<kernel::Kernel>()>;
+
+  KernelSet(Isa isa, const CompileOptions& options);
+
+  const kernel::Traits& traits() const { return traits_; }
+
+  // Returns the kernel's number. Equal keys must mean equal kernels. `size` is a rough count of
+  // operations, so that the longest compiles start first. The recipe runs in Compile, on any thread.
+  int64_t Add(std::string key, int64_t size, Recipe recipe);
+  int64_t Add(kernel::Kernel kernel);
+
+  // Returns how many kernels went through LLVM.
+  absl::StatusOr<int64_t> Compile();
+
+  int64_t size() const { return std::ssize(entries_); }
+  const CompiledKernel& operator[](int64_t number) const { return *entries_[number].compiled; }
+
+ private:
+  struct Entry {
+    std::string key;
+    int64_t size;
+    Recipe recipe;
+    std::shared_ptr<const CompiledKernel> compiled;
+  };
+
+  absl::Status CompileOne(int64_t number);
+
+  Isa isa_;
+  kernel::Traits traits_;
+  const CompileOptions& options_;
+  std::vector<Entry> entries_;
+  absl::flat_hash_map<std::string, int64_t> numbers_;
+};
+
+}  // namespace hlod::cpu
+
+#endif  // HLOD_BACKENDS_CPU_CODEGEN_KERNEL_SET_H_

@@ -1,0 +1,86 @@
+#include "backends/cpu/codegen/nest.h"
+
+#include "compiler/kernel/operators.h"
+
+namespace hlod::cpu {
+
+using kernel::Index;
+using kernel::Indices;
+
+int64_t LoopPlan::TripsOf(int64_t axis) const {
+  return axis == vector_axis ? extents[axis] / lanes : extents[axis];
+}
+
+int64_t LoopPlan::Tasks() const {
+  int64_t tasks = 1;
+  for (int64_t level = 0; level < distributed; ++level) tasks *= TripsOf(order[level]);
+  return tasks;
+}
+
+void Nest::Trip(int64_t axis, const Index& trip, Body body) {
+  const bool vector = axis == plan_.vector_axis;
+  indices_[axis] = vector ? trip * plan_.lanes + algebra_.Lane(plan_.lanes) : trip;
+  if (!trip.is_constant()) counters_[axis] = trip.terms[0].first;
+  if (vector) lanes_ = plan_.lanes;
+  body();
+  if (vector) lanes_ = 1;
+  indices_[axis] = 0;
+}
+
+void Nest::Rest(int64_t axis, Body body) {
+  lanes_ = static_cast<int>(plan_.extents[axis] % plan_.lanes);
+  indices_[axis] = algebra_.Lane(lanes_) + (plan_.extents[axis] - lanes_);
+  body();
+  lanes_ = 1;
+  indices_[axis] = 0;
+}
+
+void Nest::Open(int64_t level, int64_t limit, Body body) {
+  if (level == limit) return body();
+  const int64_t axis = plan_.order[level];
+  auto inner = [&] { Open(level + 1, limit, body); };
+  if (plan_.unrolled) {
+    for (int64_t trip = 0; trip < plan_.TripsOf(axis); ++trip) Trip(axis, trip, inner);
+  } else {
+    algebra_.For(plan_.TripsOf(axis), [&](const Index& trip) { Trip(axis, trip, inner); });
+  }
+  if (axis == plan_.vector_axis && plan_.extents[axis] % plan_.lanes != 0) Rest(axis, inner);
+}
+
+void Nest::Outer(Body body) {
+  auto inner = [&] { Open(plan_.distributed, plan_.outer, body); };
+  if (plan_.distributed == 0) return inner();
+
+  kernel::Builder& builder = algebra_.builder();
+  const int64_t tasks = plan_.Tasks();
+  const DimSpan axes = absl::MakeConstSpan(plan_.order).first(plan_.distributed);
+  const bool vector = axes[0] == plan_.vector_axis;
+  builder.For(builder.Begin(), builder.End(), static_cast<double>(tasks), [&](kernel::Value task) {
+    task_ = algebra_.Atom(task, {0, tasks - 1});
+    if (vector) return Trip(axes[0], task_, inner);
+    const Indices trips = algebra_.Delinearize(task_, Pick(plan_.extents, axes));
+    for (size_t i = 0; i < axes.size(); ++i) indices_[axes[i]] = trips[i];
+    inner();
+  });
+  task_ = 0;
+  if (vector && plan_.extents[axes[0]] % plan_.lanes != 0) {
+    builder.If(builder.End() == tasks, 1, [&] { Rest(axes[0], inner); });
+  }
+}
+
+Indices Nest::Coordinates(DimSpan sizes) const {
+  return algebra_.Reshape(indices_, plan_.extents, sizes);
+}
+
+Indices Nest::IndependentCoordinates(DimSpan sizes) const {
+  Indices indices;
+  Dims extents;
+  for (size_t axis = 0; axis < indices_.size(); ++axis) {
+    if (plan_.serial[axis]) continue;
+    indices.push_back(indices_[axis]);
+    extents.push_back(plan_.extents[axis]);
+  }
+  return algebra_.Reshape(indices, extents, sizes);
+}
+
+}  // namespace hlod::cpu

@@ -1,0 +1,84 @@
+// The loops of one stage on a CPU.
+
+#ifndef HLOD_BACKENDS_CPU_CODEGEN_NEST_H_
+#define HLOD_BACKENDS_CPU_CODEGEN_NEST_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "compiler/hlo/shape.h"
+#include "compiler/kernel/index.h"
+
+namespace hlod::cpu {
+
+// The elements that a stage visits. Trips along a serial dimension depend on each other.
+struct IterationSpace {
+  Dims sizes;
+  std::vector<bool> serial;
+  bool serial_outermost = false;  // As in a scatter; a reduction has them innermost.
+  bool serial_vectorizes = false;
+};
+
+struct LoopPlan {
+  static constexpr int64_t kScalar = -1;
+
+  // A reshape of the space, in which no axis mixes serial dimensions with others.
+  Dims extents;
+  std::vector<bool> serial;
+
+  // The axes from the outermost loop inwards. The first `distributed` are flattened into tasks. The
+  // vector axis is among those only if it is alone.
+  Dims order;
+  int64_t distributed = 0;
+  int64_t outer = 0;  // How many loops Nest::Outer opens.
+
+  int64_t vector_axis = kScalar;
+  int lanes = 1;
+  bool unrolled = false;
+
+  int64_t TripsOf(int64_t axis) const;  // Not counting a last vector that is shorter.
+  int64_t Tasks() const;
+};
+
+// Opens a plan's loops. A body may be called more than once: for whole vectors and for the rest, or
+// for each trip of a loop that is unrolled.
+class Nest {
+ public:
+  using Body = absl::FunctionRef<void()>;
+
+  Nest(const LoopPlan& plan, kernel::IndexAlgebra& algebra)
+      : plan_(plan), algebra_(algebra), indices_(plan.extents.size()), counters_(plan.extents.size(), kernel::kNone) {}
+
+  void Outer(Body body);
+  void Inner(Body body) { Open(plan_.outer, std::ssize(plan_.order), body); }
+
+  const LoopPlan& plan() const { return plan_; }
+  const std::vector<int32_t>& counters() const { return counters_; }  // Each axis's loop index.
+  const kernel::Index& task() const { return task_; }
+  int lanes() const { return lanes_; }
+  bool vectorizes_serial() const {
+    return plan_.vector_axis != LoopPlan::kScalar && plan_.serial[plan_.vector_axis];
+  }
+
+  // The present position in an array with the elements of the whole space, or of its axes that are
+  // not serial. Axes whose loops are not open count as 0.
+  kernel::Indices Coordinates(DimSpan sizes) const;
+  kernel::Indices IndependentCoordinates(DimSpan sizes) const;
+
+ private:
+  void Open(int64_t level, int64_t limit, Body body);
+  void Trip(int64_t axis, const kernel::Index& trip, Body body);
+  void Rest(int64_t axis, Body body);
+
+  const LoopPlan& plan_;
+  kernel::IndexAlgebra& algebra_;
+  kernel::Indices indices_;
+  std::vector<int32_t> counters_;
+  kernel::Index task_;
+  int lanes_ = 1;
+};
+
+}  // namespace hlod::cpu
+
+#endif  // HLOD_BACKENDS_CPU_CODEGEN_NEST_H_

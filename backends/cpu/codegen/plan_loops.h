@@ -1,0 +1,36 @@
+// Chooses the order, the vector axis and the share for each thread of a stage's loops. It lowers the
+// stage once with scalar loops to see how each access moves; where the last axis is no clear choice,
+// it lowers each candidate and asks the cost model.
+
+#ifndef HLOD_BACKENDS_CPU_CODEGEN_PLAN_LOOPS_H_
+#define HLOD_BACKENDS_CPU_CODEGEN_PLAN_LOOPS_H_
+
+#include <cstdint>
+
+#include "backends/cpu/codegen/emit_stage.h"
+#include "backends/cpu/codegen/nest.h"
+#include "compiler/kernel/builder.h"
+
+namespace hlod::cpu {
+
+// Less work than this is not worth handing to another thread.
+inline constexpr double kMinParallelCycles = 12'000;
+
+struct Sharing {
+  // If above 1, there are exactly this many tasks, each a part of the outputs (see Locality).
+  int64_t parts = 1;
+
+  // Rules out any other tasks.
+  bool serial = false;
+
+  // Whether the stage is one step of a larger kernel, which keeps small arrays in registers.
+  bool embedded = false;
+};
+
+// The nest's space must not be empty.
+LoopPlan PlanLoops(const StageEmitter& emitter, int64_t nest, const kernel::Traits& traits,
+                   Sharing sharing);
+
+}  // namespace hlod::cpu
+
+#endif  // HLOD_BACKENDS_CPU_CODEGEN_PLAN_LOOPS_H_

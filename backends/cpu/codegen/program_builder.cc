@@ -1,0 +1,224 @@
+#include "backends/cpu/codegen/program_builder.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "backends/cpu/codegen/library_steps.h"
+#include "backends/cpu/codegen/link.h"
+#include "backends/cpu/codegen/loop_kernel.h"
+#include "backends/cpu/codegen/stage_kernel.h"
+#include "compiler/analysis/stage.h"
+#include "compiler/base/status_macros.h"
+#include "compiler/hlo/fingerprint.h"
+
+namespace hlod::cpu {
+namespace {
+
+constexpr int kMaxOrigins = 16;  // Enough to recognise a step in a profile.
+
+void AddOrigins(const Instruction& instruction, wire::Step& step) {
+  auto add = [&](const Instruction& x) {
+    if (x.origin >= 0 && step.origins_size() < kMaxOrigins && std::ranges::count(step.origins(), x.origin) == 0) {
+      step.add_origins(x.origin);
+    }
+  };
+  add(instruction);
+  if (!IsLoopFusion(instruction)) return;
+  for (const Instruction* each : std::views::reverse(instruction.called[0]->instructions())) {
+    if (!each->operands.empty() && each->opcode != Opcode::kBroadcast) add(*each);
+  }
+}
+
+class ProgramBuilder {
+ public:
+  ProgramBuilder(const BufferAssignment& assignment, KernelSet& kernels, wire::Program& program)
+      : assignment_(assignment), kernels_(kernels), program_(program) {}
+
+  // Returns the sequence's number. `tiles` is above 1 inside a tiled fusion.
+  absl::StatusOr<int32_t> AddSequence(const Computation& computation, int64_t tiles = 1);
+
+ private:
+  wire::Address& AddAddress(BufferNumber buffer, wire::Step& step) const;
+  std::vector<BufferNumber> BuffersOf(const Instruction& instruction) const;
+  absl::Status AddSteps(const Instruction& instruction, int64_t tiles, wire::Sequence& sequence);
+  void AddCopies(const Instruction& instruction, wire::Sequence& sequence) const;
+  void DescribeStage(const Instruction& fusion, int64_t tiles, wire::Step& step);
+  absl::Status DescribeLoop(const Instruction& loop, wire::Step& step);
+
+  const BufferAssignment& assignment_;
+  KernelSet& kernels_;
+  wire::Program& program_;
+};
+
+wire::Address& ProgramBuilder::AddAddress(BufferNumber buffer, wire::Step& step) const {
+  const Location& location = assignment_.LocationOf(buffer);
+  wire::Address& address = *step.add_addresses();
+  address.set_space(static_cast<wire::Address::Space>(location.space));
+  address.set_index(location.index);
+  address.set_offset(location.offset);
+  return address;
+}
+
+std::vector<BufferNumber> ProgramBuilder::BuffersOf(const Instruction& instruction) const {
+  std::vector<BufferNumber> buffers = assignment_.dataflow().ReadsOf(&instruction);
+  for (ValueId result : assignment_.dataflow().ValuesOf(&instruction)) buffers.push_back(result);
+  for (BufferNumber& each : buffers) each = assignment_.aliases().BufferOf(each);
+  return buffers;
+}
+
+// A copy is a concatenation of one part.
+void ProgramBuilder::AddCopies(const Instruction& instruction, wire::Sequence& sequence) const {
+  const Shape& shape = instruction.shape;
+  const int64_t dim = instruction.dimensions.empty() ? 0 : instruction.dimensions[0];
+  const int64_t rows = Product(absl::MakeConstSpan(shape.dims()).first(dim));
+  int64_t offset = 0;
+  for (const Instruction* part : instruction.operands) {
+    if (part->shape.byte_size() == 0) continue;
+    wire::Step& step = *sequence.add_steps();
+    AddOrigins(instruction, step);
+    AddAddress(assignment_.BufferOf(part), step);
+    wire::Address& target = AddAddress(assignment_.BufferOf(&instruction), step);
+    target.set_offset(target.offset() + offset);
+    wire::Copy& copy = *step.mutable_copy();
+    copy.set_rows(rows);
+    copy.set_row_bytes(part->shape.byte_size() / rows);
+    copy.set_target_stride(shape.byte_size() / rows);
+    offset += copy.row_bytes();
+  }
+}
+
+void ProgramBuilder::DescribeStage(const Instruction& fusion, int64_t tiles, wire::Step& step) {
+  std::string key = absl::StrCat(Fingerprint(*fusion.called[0]), tiles);
+  std::vector<bool> in_tile;
+  for (BufferNumber buffer : BuffersOf(fusion)) {
+    in_tile.push_back(AddAddress(buffer, step).space() == wire::Address::TILE);
+    key += in_tile.back() ? 't' : '-';
+  }
+  auto recipe = [&fusion, tiles, in_tile = std::move(in_tile), &traits = kernels_.traits()] {
+    return BuildStageKernel(fusion, tiles, in_tile, traits);
+  };
+  int64_t size = 0;
+  for (const Instruction* each : fusion.called[0]->instructions()) size += IsCostly(each->opcode) ? 20 : 1;
+  step.mutable_kernel()->set_entry(kernels_.Add(std::move(key), size, std::move(recipe)));
+}
+
+absl::Status ProgramBuilder::DescribeLoop(const Instruction& loop, wire::Step& step) {
+  if (FitsOneKernel(loop)) {
+    HLOD_ASSIGN_OR_RETURN(LoopKernel built, BuildLoopKernel(loop, assignment_, kernels_.traits()));
+    step.add_addresses()->set_space(wire::Address::CANCEL_FLAG);
+    for (BufferNumber buffer : built.arguments) AddAddress(buffer, step);
+    step.mutable_kernel()->set_entry(kernels_.Add(std::move(built.kernel)));
+    return absl::OkStatus();
+  }
+  AddAddress(assignment_.BufferOf(loop.called[1]->root()), step);
+  HLOD_ASSIGN_OR_RETURN(const int32_t condition, AddSequence(*loop.called[1]));
+  HLOD_ASSIGN_OR_RETURN(const int32_t body, AddSequence(*loop.called[0]));
+  step.mutable_loop()->set_condition(condition);
+  step.mutable_loop()->set_body(body);
+  return absl::OkStatus();
+}
+
+absl::Status ProgramBuilder::AddSteps(const Instruction& instruction, int64_t tiles, wire::Sequence& sequence) {
+  if (OnlyForwards(instruction)) return absl::OkStatus();
+  switch (instruction.opcode) {
+    case Opcode::kAfterAll:
+    case Opcode::kConstant:
+    case Opcode::kParameter:
+      return absl::OkStatus();
+    case Opcode::kConcatenate:
+    case Opcode::kCopy:
+      AddCopies(instruction, sequence);
+      return absl::OkStatus();
+    default:
+      break;
+  }
+
+  wire::Step& step = *sequence.add_steps();
+  AddOrigins(instruction, step);
+  if (IsLoopFusion(instruction)) {
+    DescribeStage(instruction, tiles, step);
+  } else if (IsTiledFusion(instruction)) {
+    const int64_t count = instruction.attributes().tiles;
+    HLOD_ASSIGN_OR_RETURN(const int32_t body, AddSequence(*instruction.called[0], count));
+    step.mutable_tiles()->set_count(count);
+    step.mutable_tiles()->set_body(body);
+    step.mutable_tiles()->set_cycles(EstimateWork(instruction) / 8);
+  } else if (instruction.opcode == Opcode::kWhile) {
+    return DescribeLoop(instruction, step);
+  } else if (instruction.opcode == Opcode::kConditional) {
+    AddAddress(assignment_.BufferOf(instruction.operand(0)), step);
+    step.mutable_branch()->set_on_pred(instruction.operand(0)->type() == ElementType::kPred);
+    for (const Computation* branch : instruction.called) {
+      HLOD_ASSIGN_OR_RETURN(const int32_t number, AddSequence(*branch));
+      step.mutable_branch()->add_branches(number);
+    }
+  } else {
+    for (BufferNumber buffer : BuffersOf(instruction)) {
+      wire::Address& address = AddAddress(buffer, step);
+      if (address.space() != wire::Address::TILE) continue;
+      address.set_tile_bias(assignment_.aliases().buffers()[buffer].bytes / tiles);
+    }
+    return DescribeLibraryStep(instruction, kernels_, step);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int32_t> ProgramBuilder::AddSequence(const Computation& computation, int64_t tiles) {
+  wire::Sequence sequence;
+  for (const Instruction* each : computation.instructions()) {
+    HLOD_RETURN_IF_ERROR(AddSteps(*each, tiles, sequence));
+  }
+  *program_.add_sequences() = std::move(sequence);
+  return program_.sequences_size() - 1;
+}
+
+}  // namespace
+
+absl::Status BuildProgram(const Module& module, const BufferAssignment& assignment,
+                          KernelSet& kernels, wire::Program& program) {
+  const std::vector<Instruction*> parameters = module.entry()->Parameters();
+  std::vector<int64_t> first_arguments = {0};
+  for (const Instruction* parameter : parameters) {
+    first_arguments.push_back(first_arguments.back() + parameter->shape.leaf_count());
+  }
+  program.set_argument_count(first_arguments.back());
+  program.set_result_count(module.entry()->root()->shape.leaf_count());
+  for (const Donation& donation : module.donations()) {
+    wire::Alias& alias = *program.add_aliases();
+    alias.set_argument(first_arguments[donation.parameter] + donation.parameter_leaf);
+    alias.set_result(donation.result_leaf);
+    const BufferNumber buffer = assignment.BufferOf(parameters[donation.parameter], donation.parameter_leaf);
+    alias.set_bytes(assignment.aliases().buffers()[buffer].bytes);
+  }
+  for (const Literal& constant : assignment.constants()) program.add_constants(constant.bytes());
+  program.set_scratch_bytes(assignment.scratch_bytes());
+  program.set_tile_bytes(assignment.tile_bytes());
+  return ProgramBuilder(assignment, kernels, program).AddSequence(*module.entry()).status();
+}
+
+int64_t LinkKernels(const KernelSet& kernels, wire::Program& program) {
+  std::string& code = *program.mutable_code();
+  std::vector<int64_t> entries;
+  for (int64_t number = 0; number < kernels.size(); ++number) {
+    code.resize((code.size() + kImageAlignment - 1) / kImageAlignment * kImageAlignment);
+    entries.push_back(std::ssize(code));
+    code += kernels[number].image;
+  }
+  int64_t calls = 0;
+  for (wire::Sequence& sequence : *program.mutable_sequences()) {
+    for (wire::Step& step : *sequence.mutable_steps()) {
+      if (!step.has_kernel()) continue;
+      wire::KernelCall& call = *step.mutable_kernel();
+      call.set_tasks(kernels[call.entry()].tasks);
+      call.set_cycles(kernels[call.entry()].cycles);
+      call.set_entry(entries[call.entry()]);
+      ++calls;
+    }
+  }
+  return calls;
+}
+
+}  // namespace hlod::cpu

@@ -1,0 +1,119 @@
+#include "backends/cpu/runtime/basic_steps.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstring>
+#include <utility>
+
+#include "absl/container/fixed_array.h"
+#include "compiler/base/status_macros.h"
+
+namespace hlod::cpu {
+namespace {
+
+template <typename Function>
+LoadedStep StepFrom(Function function) {
+  struct FunctionStep final : Step {
+    explicit FunctionStep(Function run) : run(std::move(run)) {}
+    absl::Status Run(const Frame& frame) const override { return run(frame); }
+    Function run;
+  };
+  return std::make_unique<FunctionStep>(std::move(function));
+}
+
+absl::Status RunTimed(const Step& step, const Frame& frame, StepProfile& profile) {
+  const auto start = std::chrono::steady_clock::now();
+  absl::Status status = step.Run(frame);
+  const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
+  // Tiles run side by side, so each counts with its share of the threads.
+  const int64_t threads = std::min<int64_t>(frame.tiles, ThreadPool::Shared().threads());
+  std::atomic_ref(profile.nanoseconds) += elapsed.count() / threads;
+  if (frame.tile == 0) ++std::atomic_ref(profile.calls);
+  return status;
+}
+
+}  // namespace
+
+absl::Status Sequence::Run(const Frame& frame) const {
+  for (const auto& [step, profile_entry] : steps_) {
+    HLOD_RETURN_IF_ERROR(CheckCancelled(frame.cancel));
+    const bool timed = frame.profile != nullptr && profile_entry >= 0;
+    HLOD_RETURN_IF_ERROR(timed ? RunTimed(*step, frame, frame.profile[profile_entry]) : step->Run(frame));
+  }
+  return CheckCancelled(frame.cancel);
+}
+
+LoadedStep LoadKernelCall(const wire::KernelCall& call, StepContext context) {
+  const KernelFunction kernel = context.KernelAt(call.entry());
+  return StepFrom([kernel, pointers = std::move(context.pointers), tasks = call.tasks(),
+                   cycles = call.cycles()](const Frame& frame) {
+    absl::FixedArray<char*, 32> addresses(pointers.size());
+    for (size_t i = 0; i < pointers.size(); ++i) addresses[i] = frame.Resolve(pointers[i]);
+    if (frame.tiles > 1 || tasks == 1) {
+      kernel(addresses.data(), frame.tile, frame.tile + 1);
+    } else {
+      frame.ParallelRanges(tasks, cycles, [&](int64_t begin, int64_t end) { kernel(addresses.data(), begin, end); });
+    }
+    return absl::OkStatus();
+  });
+}
+
+LoadedStep LoadCopy(const wire::Copy& copy, const StepContext& context) {
+  return StepFrom([source = context.pointers[0], target = context.pointers[1], rows = copy.rows(),
+                   row_bytes = copy.row_bytes(), stride = copy.target_stride()](const Frame& frame) {
+    const char* from = frame.Resolve(source);
+    char* to = frame.Resolve(target);
+    const double cycles = static_cast<double>(rows * row_bytes) / 16;
+    frame.ParallelRanges(rows > 1 ? rows : row_bytes, cycles, [&](int64_t begin, int64_t end) {
+      if (rows == 1) {
+        std::memcpy(to + begin, from + begin, end - begin);
+        return;
+      }
+      for (int64_t row = begin; row < end; ++row) std::memcpy(to + row * stride, from + row * row_bytes, row_bytes);
+    });
+    return absl::OkStatus();
+  });
+}
+
+LoadedStep LoadLoop(const Sequence& condition, const Sequence& body, const StepContext& context) {
+  return StepFrom([&condition, &body, goes_on = context.pointers[0]](const Frame& frame) {
+    while (true) {
+      HLOD_RETURN_IF_ERROR(condition.Run(frame));
+      if (*frame.Resolve(goes_on) == 0) return absl::OkStatus();
+      HLOD_RETURN_IF_ERROR(body.Run(frame));
+    }
+  });
+}
+
+LoadedStep LoadBranch(bool on_pred, std::vector<const Sequence*> branches, const StepContext& context) {
+  return StepFrom([on_pred, branches = std::move(branches), selector = context.pointers[0]](const Frame& frame) {
+    const char* address = frame.Resolve(selector);
+    uint32_t index = *address == 0 ? 1 : 0;
+    if (!on_pred) std::memcpy(&index, address, sizeof(index));
+    return branches[std::min<size_t>(index, branches.size() - 1)]->Run(frame);
+  });
+}
+
+// The steps inside a tile can fail only by being cancelled, which the enclosing sequence notices.
+LoadedStep LoadTiles(const wire::Tiles& tiles, const Sequence& body, int64_t tile_bytes) {
+  const bool shared = tiles.cycles() >= 2 * kMinCyclesPerThread;
+  return StepFrom([&body, count = tiles.count(), shared, tile_bytes](const Frame& frame) {
+    auto run_tile = [&](int64_t tile, int thread) {
+      Frame inner = frame;
+      inner.pool = nullptr;
+      inner.tile = tile;
+      inner.tiles = count;
+      inner.tile_memory += thread * tile_bytes;
+      body.Run(inner).IgnoreError();
+    };
+    if (shared) {
+      frame.pool->ParallelFor(count, run_tile);
+    } else {
+      for (int64_t tile = 0; tile < count; ++tile) run_tile(tile, 0);
+    }
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace hlod::cpu

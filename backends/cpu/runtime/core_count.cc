@@ -1,0 +1,57 @@
+#include "backends/cpu/runtime/core_count.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+
+namespace hlod::cpu {
+namespace {
+
+// An unlimited quota reads "max" in version 2, and -1 in version 1.
+std::optional<int> QuotaOf(const std::filesystem::path& group) {
+  int64_t quota = 0;
+  int64_t period = 0;
+  std::ifstream(group / "cpu.max") >> quota >> period;
+  std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+  std::ifstream(group / "cpu.cfs_period_us") >> period;
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return static_cast<int>((quota + period - 1) / period);
+}
+
+}  // namespace
+
+std::optional<int> CgroupCoreQuota(const std::string& mount, const std::string& membership) {
+  std::optional<int> tightest;
+  for (const std::string_view line : absl::StrSplit(membership, '\n')) {
+    const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
+    if (fields.size() != 3) continue;
+    std::filesystem::path group = std::filesystem::path(mount) / fields[1];
+    for (const std::string_view part : absl::StrSplit(fields[2], '/')) {
+      group /= part;
+      if (const std::optional<int> quota = QuotaOf(group)) {
+        tightest = std::min(*quota, tightest.value_or(*quota));
+      }
+    }
+  }
+  return tightest;
+}
+
+int UsableCores() {
+  static const int kCores = [] {
+    cpu_set_t mask;
+    const int allowed = sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask) : 1;
+    std::ifstream file("/proc/self/cgroup");
+    const std::string membership(std::istreambuf_iterator<char>(file), {});
+    return std::min(allowed, CgroupCoreQuota("/sys/fs/cgroup", membership).value_or(allowed));
+  }();
+  return kCores;
+}
+
+}  // namespace hlod::cpu

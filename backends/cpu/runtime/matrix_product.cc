@@ -1,0 +1,108 @@
+#include "backends/cpu/runtime/matrix_product.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/cpu/runtime/gemm.h"
+#include "compiler/hlo/element_type.h"
+
+namespace hlod::cpu {
+namespace {
+
+constexpr double kCyclesBetweenPolls = 100e6;
+constexpr int64_t kRowGrain = 6;
+constexpr int64_t kColumnGrain = 16;
+
+struct Span {
+  int64_t begin;
+  int64_t end;
+};
+
+// Piece `index` of `pieces`, cut at multiples of `grain`.
+Span Piece(int64_t size, int64_t grain, int64_t pieces, int64_t index) {
+  const int64_t grains = (size + grain - 1) / grain;
+  return {std::min(size, grains * index / pieces * grain), std::min(size, grains * (index + 1) / pieces * grain)};
+}
+
+class MatrixProductStep final : public Step {
+ public:
+  MatrixProductStep(wire::MatrixProduct product, const StepContext& context)
+      : product_(std::move(product)),
+        pointers_(context.pointers),
+        width_(ByteWidth(static_cast<ElementType>(product_.type()))),
+        multiply_(GemmFor(static_cast<ElementType>(product_.type()), context.isa)) {
+    for (int64_t size : product_.batch()) batch_ *= size;
+    cycles_ = static_cast<double>(batch_ * product_.rows() * product_.columns()) *
+              static_cast<double>(product_.depth() * width_) / 64;
+  }
+
+  absl::Status Run(const Frame& frame) const override {
+    const int64_t rows = batch_ * product_.rows();
+    const int64_t columns = product_.columns();
+    const int64_t threads = std::min<int64_t>(frame.threads(), static_cast<int64_t>(cycles_ / kMinCyclesPerThread));
+    const int64_t pieces = std::max<int64_t>(threads, 1) * (1 + static_cast<int64_t>(cycles_ / kCyclesBetweenPolls / frame.threads()));
+    if (frame.pool == nullptr || pieces == 1) {
+      const int64_t share = rows / frame.tiles;
+      Multiply(frame, {frame.tile * share, (frame.tile + 1) * share}, {0, columns});
+      return absl::OkStatus();
+    }
+
+    // Each piece packs its columns of the right operand, so cut those while pieces stay wide.
+    int64_t across = 1;
+    if (batch_ < pieces) {
+      for (int64_t count = 2; count <= pieces; ++count) {
+        if (pieces % count == 0 && 4 * columns / count >= rows / (pieces / count) && columns >= 2 * kColumnGrain * count) across = count;
+      }
+    }
+    const int64_t grain = batch_ >= pieces ? product_.rows() : kRowGrain;
+    frame.pool->ParallelFor(pieces, [&](int64_t piece, int) {
+      if (frame.cancel->load(std::memory_order_relaxed)) return;
+      Multiply(frame, Piece(rows, grain, pieces / across, piece / across),
+               Piece(columns, kColumnGrain, across, piece % across));
+    });
+    return absl::OkStatus();
+  }
+
+ private:
+  // `rows` counts through the whole batch.
+  void Multiply(const Frame& frame, Span rows, Span columns) const {
+    const wire::MatrixProduct& p = product_;
+    if (columns.begin == columns.end) return;
+    for (int64_t row = rows.begin; row < rows.end;) {
+      const int64_t first = row % p.rows();
+      const int64_t count = std::min(rows.end - row, p.rows() - first);
+      int64_t lhs = first * p.lhs_row_stride();
+      int64_t rhs = columns.begin * p.rhs_column_stride();
+      int64_t matrix = row / p.rows();
+      for (int dim = p.batch_size() - 1; dim >= 0; matrix /= p.batch(dim--)) {
+        lhs += matrix % p.batch(dim) * p.lhs_batch_strides(dim);
+        rhs += matrix % p.batch(dim) * p.rhs_batch_strides(dim);
+      }
+      multiply_({
+          .rows = count,
+          .columns = columns.end - columns.begin,
+          .depth = p.depth(),
+          .a = {frame.Resolve(pointers_[0]) + lhs * width_, p.lhs_row_stride(), p.lhs_depth_stride()},
+          .b = {frame.Resolve(pointers_[1]) + rhs * width_, p.rhs_depth_stride(), p.rhs_column_stride()},
+          .c = frame.Resolve(pointers_[2]) + (row * p.columns() + columns.begin) * width_,
+          .c_row_stride = p.columns(),
+      });
+      row += count;
+    }
+  }
+
+  wire::MatrixProduct product_;
+  std::vector<Pointer> pointers_;
+  int64_t width_;
+  GemmFunction multiply_;
+  int64_t batch_ = 1;
+  double cycles_ = 0;
+};
+
+}  // namespace
+
+LoadedStep LoadMatrixProduct(const wire::MatrixProduct& product, const StepContext& context) {
+  return std::make_unique<MatrixProductStep>(product, context);
+}
+
+}  // namespace hlod::cpu

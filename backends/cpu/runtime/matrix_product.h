@@ -1,0 +1,14 @@
+#ifndef HLOD_BACKENDS_CPU_RUNTIME_MATRIX_PRODUCT_H_
+#define HLOD_BACKENDS_CPU_RUNTIME_MATRIX_PRODUCT_H_
+
+#include "backends/cpu/runtime/step.h"
+#include "protos/cpu_program.pb.h"
+
+namespace hlod::cpu {
+
+// Its pointers are the two operands and the result. In a tile, it does that share of all rows.
+LoadedStep LoadMatrixProduct(const wire::MatrixProduct& product, const StepContext& context);
+
+}  // namespace hlod::cpu
+
+#endif  // HLOD_BACKENDS_CPU_RUNTIME_MATRIX_PRODUCT_H_

@@ -1,0 +1,29 @@
+#include "backends/cpu/runtime/step.h"
+
+#include <algorithm>
+
+namespace hlod::cpu {
+namespace {
+
+constexpr double kRangesPerThread = 4;           // So that one that starts late can be helped.
+constexpr double kCyclesBetweenPolls = 30e6;
+
+}  // namespace
+
+void Frame::ParallelRanges(int64_t count, double cycles,
+                           absl::FunctionRef<void(int64_t, int64_t)> body) const {
+  double wanted = std::min(cycles / kMinCyclesPerThread, threads() * kRangesPerThread);
+  wanted = std::min(std::max(wanted, cycles / kCyclesBetweenPolls), 1e6);
+  int64_t ranges = std::min(count, static_cast<int64_t>(wanted));
+  if (ranges > threads()) ranges -= ranges % threads();
+  if (ranges <= 1 || pool == nullptr) {
+    if (count > 0) body(0, count);
+    return;
+  }
+  auto start = [&](int64_t range) { return count / ranges * range + std::min(range, count % ranges); };
+  pool->ParallelFor(ranges, [&](int64_t range, int) {
+    if (!cancel->load(std::memory_order_relaxed)) body(start(range), start(range + 1));
+  });
+}
+
+}  // namespace hlod::cpu

@@ -1,0 +1,82 @@
+// What the steps of a loaded program have in common.
+
+#ifndef HLOD_BACKENDS_CPU_RUNTIME_STEP_H_
+#define HLOD_BACKENDS_CPU_RUNTIME_STEP_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "backends/cpu/runtime/isa.h"
+#include "backends/cpu/runtime/thread_pool.h"
+#include "backends/executable.h"
+
+namespace hlod::cpu {
+
+// Less work than this for each thread is not worth sharing out.
+inline constexpr double kMinCyclesPerThread = 6'000;
+
+struct Pointer {
+  static constexpr int32_t kInTile = -1;
+
+  int32_t base = 0;  // A position in Frame::bases.
+  int64_t offset = 0;
+  int64_t tile_bias = 0;
+};
+
+// The state of one run, as one thread sees it.
+struct Frame {
+  char* const* bases = nullptr;
+  const CancelFlag* cancel = nullptr;
+  StepProfile* profile = nullptr;
+
+  // Null inside a tiled fusion, which has the threads already.
+  ThreadPool* pool = nullptr;
+
+  // Inside a tiled fusion, a step does part `tile` of `tiles`, and the memory is this thread's.
+  int64_t tile = 0;
+  int64_t tiles = 1;
+  char* tile_memory = nullptr;
+
+  char* Resolve(const Pointer& pointer) const {
+    if (pointer.base != Pointer::kInTile) return bases[pointer.base] + pointer.offset;
+    return tile_memory + (pointer.offset - tile * pointer.tile_bias);
+  }
+
+  int threads() const { return pool == nullptr ? 1 : pool->threads(); }
+
+  // Calls `body` on ranges that cover 0 to `count`, on as many threads as `cycles` of work in all
+  // are worth. Skips the remaining ranges once the run is cancelled.
+  void ParallelRanges(int64_t count, double cycles,
+                      absl::FunctionRef<void(int64_t begin, int64_t end)> body) const;
+};
+
+class Step {
+ public:
+  virtual ~Step() = default;
+
+  // Several runs may call it at once.
+  virtual absl::Status Run(const Frame& frame) const = 0;
+};
+
+// A generated function. See kernel::Kernel.
+using KernelFunction = void (*)(char* const* pointers, int64_t begin, int64_t end);
+
+// What a step is loaded with, beside its own message.
+struct StepContext {
+  std::vector<Pointer> pointers;
+  Isa isa = Isa::kBaseline;
+  bool use_cache = true;
+  const char* code = nullptr;
+
+  KernelFunction KernelAt(int64_t entry) const {
+    return reinterpret_cast<KernelFunction>(const_cast<char*>(code + entry));
+  }
+};
+
+using LoadedStep = absl::StatusOr<std::unique_ptr<Step>>;
+
+}  // namespace hlod::cpu
+
+#endif  // HLOD_BACKENDS_CPU_RUNTIME_STEP_H_

@@ -1,0 +1,49 @@
+#ifndef HLOD_BACKENDS_EXECUTABLE_H_
+#define HLOD_BACKENDS_EXECUTABLE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "compiler/base/cancellation.h"
+
+namespace hlod {
+
+// Every argument and result buffer starts at a multiple of this many bytes.
+inline constexpr int64_t kBufferAlignment = 64;
+
+// The time that one step of a program took over a whole run.
+struct StepProfile {
+  const char* kind = "";         // "kernel", "dot", "copy", ...
+  std::vector<int32_t> origins;  // See Instruction::origin.
+  int64_t calls = 0;
+  int64_t nanoseconds = 0;
+};
+
+struct RunOptions {
+  const CancelFlag* cancel = nullptr;
+  std::vector<StepProfile>* profile = nullptr;  // If set, receives one entry for each step.
+};
+
+// A loaded artifact. Several threads may run it at once.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  // Takes one buffer for each leaf of the artifact's signature, in order, and returns once the
+  // results are written. A token or an empty array may be null.
+  //
+  // No result overlaps another buffer, with one exception: where the signature aliases a result to
+  // an argument, the caller may pass the same buffer for both, and so donates it. If it passes two,
+  // the argument is left as it was.
+  virtual absl::Status Run(absl::Span<const void* const> arguments,
+                           absl::Span<void* const> results, const RunOptions& options) const = 0;
+
+  // What one run allocates beyond arguments, results and constants, on this machine.
+  virtual int64_t temp_bytes() const = 0;
+};
+
+}  // namespace hlod
+
+#endif  // HLOD_BACKENDS_EXECUTABLE_H_

@@ -1,0 +1,84 @@
+#include "compiler/analysis/stage.h"
+
+#include <algorithm>
+
+#include "compiler/rewrite/patterns.h"
+
+namespace hlod {
+namespace {
+
+double ElementsOf(const Shape& shape) {
+  const Shape& leaf = shape.is_tuple() && shape.leaf_count() > 0 ? shape.element(0) : shape;
+  return leaf.is_array() ? static_cast<double>(leaf.element_count()) : 0;
+}
+
+}  // namespace
+
+StageKind StageKindOf(const Instruction& instruction) {
+  switch (instruction.opcode) {
+    case Opcode::kDynamicUpdateSlice:
+    case Opcode::kScatter:
+      return StageKind::kUpdate;
+    case Opcode::kConcatenate:
+      return StageKind::kConcatenate;
+    case Opcode::kReduce:
+      return TermCount(instruction) > kMaxUnrolledTerms ? StageKind::kReduce : StageKind::kMap;
+    case Opcode::kReduceWindow: {
+      const std::optional<Cumulative> scan = AsCumulative(instruction);
+      const bool scans = scan && TermCount(instruction) > kMaxUnrolledTerms;
+      return scans ? StageKind::kScan : StageKind::kMap;
+    }
+    default:
+      return StageKind::kMap;
+  }
+}
+
+std::vector<const Instruction*> OutputsOf(const Computation& fused) {
+  const Instruction* root = fused.root();
+  if (root->opcode != Opcode::kTuple) return {root};
+  return {root->operands.begin(), root->operands.end()};
+}
+
+Stage AnalyzeStage(const Computation& fused) {
+  Stage stage = {.outputs = OutputsOf(fused)};
+  for (const Instruction* each : fused.instructions()) {
+    const StageKind kind = StageKindOf(*each);
+    if (kind == StageKind::kMap || kind == StageKind::kConcatenate) continue;
+    stage.kind = kind;
+    stage.heroes.push_back(each);
+  }
+  if (stage.heroes.empty() && fused.root()->opcode == Opcode::kConcatenate) {
+    stage.kind = StageKind::kConcatenate;
+    stage.heroes = {fused.root()};
+  }
+  return stage;
+}
+
+double EstimateWork(const Instruction& instruction) {
+  const double elements = ElementsOf(instruction.shape);
+  if (IsElementwise(instruction.opcode)) return elements * (IsCostly(instruction.opcode) ? 12 : 1);
+  switch (instruction.opcode) {
+    case Opcode::kFusion: {
+      double work = 0;
+      for (const Instruction* each : instruction.called[0]->instructions()) {
+        work += EstimateWork(*each);
+      }
+      return work + elements;
+    }
+    case Opcode::kDot:
+      return elements * static_cast<double>(TermCount(instruction)) / 2;
+    case Opcode::kReduceWindow:
+      if (StageKindOf(instruction) == StageKind::kScan) return 4 * elements;
+      [[fallthrough]];
+    case Opcode::kReduce:
+    case Opcode::kConvolution:
+      return elements * static_cast<double>(TermCount(instruction));
+    case Opcode::kGather:
+    case Opcode::kTranspose:
+      return 2 * elements;
+    default:
+      return 0;
+  }
+}
+
+}  // namespace hlod

@@ -1,0 +1,126 @@
+// The kernel IR: structured loops over typed values, with explicit vectors. It says nothing about
+// a target, beyond how many lanes a backend's schedule chose.
+
+#ifndef HLOD_COMPILER_KERNEL_IR_H_
+#define HLOD_COMPILER_KERNEL_IR_H_
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "compiler/hlo/element_type.h"
+
+namespace hlod::kernel {
+
+// Values are pred, integers of 8 to 64 bits, f32 or f64. An f16 can only be cast and bitcast.
+using Type = ElementType;
+
+// Operands are a, b and c. Those of an arithmetic operation have one type and number of lanes, and
+// that type decides between its signed, unsigned and floating-point forms.
+#define HLOD_KERNEL_OPS(X)                                                                 \
+  X(kConstant, "constant") /* `immediate` holds the bits */                                \
+  X(kLane, "lane")         /* 0, 1, 2, ... */                                              \
+  X(kBegin, "begin")       /* The range of tasks that this call covers */                  \
+  X(kEnd, "end")                                                                           \
+  X(kLoopIndex, "index")                                                                   \
+  X(kSplat, "splat")                                                                       \
+  X(kAdd, "add")                                                                           \
+  X(kSub, "sub")                                                                           \
+  X(kMul, "mul")                                                                           \
+  X(kDiv, "div") /* On integers, it must neither divide by zero nor overflow */            \
+  X(kRem, "rem") /* Integers only; likewise */                                             \
+  X(kMulAdd, "muladd") /* a * b + c, with one rounding if Traits::has_fma, else two */     \
+  X(kAnd, "and")                                                                           \
+  X(kOr, "or")                                                                             \
+  X(kXor, "xor")                                                                           \
+  X(kShl, "shl") /* An amount beyond the width gives an unspecified value */               \
+  X(kShr, "shr")                                                                           \
+  X(kNeg, "neg")                                                                           \
+  X(kAbs, "abs")                                                                           \
+  X(kSqrt, "sqrt")                                                                         \
+  X(kFloor, "floor") /* These four need Traits::has_rounding */                            \
+  X(kCeil, "ceil")                                                                         \
+  X(kTrunc, "trunc")                                                                       \
+  X(kRoundEven, "roundeven")                                                               \
+  X(kPopcount, "popcount")                                                                 \
+  X(kLeadingZeros, "leadingzeros")                                                         \
+  X(kEq, "eq")                                                                             \
+  X(kNe, "ne") /* The one comparison, beside kUnordered, that holds for a NaN */           \
+  X(kLt, "lt")                                                                             \
+  X(kLe, "le")                                                                             \
+  X(kUnordered, "unordered")                                                               \
+  X(kSelect, "select")                                                                     \
+  X(kCast, "cast") /* As in C++; a float beyond an integer's range gives an unspecified value */ \
+  X(kBitcast, "bitcast")                                                                   \
+  X(kShuffle, "shuffle") /* Picks lanes of a, then b, by Kernel::shuffles[immediate] */    \
+  X(kAny, "any")                                                                           \
+  X(kLoad, "load")    /* target[a + lane * immediate], in the lanes where b, if given, holds */ \
+  X(kGather, "gather") /* target[a + b[lane]] */                                           \
+  X(kStore, "store")  /* target[a + lane * immediate] = b */                               \
+  X(kScatter, "scatter") /* target[a + c[lane]] = b */                                     \
+  X(kGet, "get")      /* Reads the variable `target` */                                    \
+  X(kSet, "set")                                                                           \
+  X(kFor, "for")      /* Runs block `target` with the index c from a up to b */            \
+  X(kLoop, "loop")    /* Repeats block `target` */                                         \
+  X(kBreakUnless, "break_unless") /* Leaves the innermost kLoop */                         \
+  X(kIf, "if")        /* Runs block `target` if a holds */                                 \
+  X(kReturnIfSet, "return_if_set") /* Polls the byte in buffer `target` */
+
+enum class Op : uint8_t {
+#define HLOD_ENUMERATOR(enumerator, name) enumerator,
+  HLOD_KERNEL_OPS(HLOD_ENUMERATOR)
+#undef HLOD_ENUMERATOR
+};
+
+inline constexpr int32_t kNone = -1;
+
+struct Node {
+  Op op = Op::kConstant;
+  Type type = Type::kPred;
+  int16_t lanes = 1;
+  std::array<int32_t, 3> operands = {kNone, kNone, kNone};
+  int32_t target = kNone;  // A buffer, variable or block.
+  int64_t immediate = 0;
+
+  bool operator==(const Node&) const = default;
+};
+
+// Memory that a kernel addresses, in units of each access's own type.
+struct Buffer {
+  enum class Kind : uint8_t { kArgument, kLocal, kTable };
+
+  Kind kind = Kind::kArgument;
+  int32_t argument = 0;  // The position among the pointers that the kernel is called with.
+  int64_t bytes = 0;
+  std::string contents;  // Of a table.
+};
+
+struct VariableType {
+  Type type;
+  int16_t lanes;
+};
+
+struct Block {
+  std::vector<int32_t> nodes;  // In order. Constants and loop indices stand in no block.
+  double runs = 1;             // An estimate, for a whole launch.
+  bool is_rare = false;
+};
+
+// A function of (pointers, begin, end). The runtime cuts the tasks 0 to `tasks` into ranges, and
+// may run those at the same time.
+struct Kernel {
+  std::vector<Node> nodes;
+  std::vector<Block> blocks;  // The first is the function's body.
+  std::vector<Buffer> buffers;
+  std::vector<VariableType> variables;
+  std::vector<std::vector<int>> shuffles;
+  int64_t tasks = 1;
+};
+
+// Kernels that print alike behave alike.
+std::string ToText(const Kernel& kernel);
+
+}  // namespace hlod::kernel
+
+#endif  // HLOD_COMPILER_KERNEL_IR_H_

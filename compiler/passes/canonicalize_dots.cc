@@ -1,0 +1,171 @@
+#include "compiler/passes/canonicalize_dots.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "compiler/analysis/call_graph.h"
+#include "compiler/analysis/matrix_product.h"
+#include "compiler/rewrite/patterns.h"
+#include "compiler/rewrite/rewrite.h"
+
+namespace hlod {
+namespace {
+
+// One operand of a dot, with the roles of its dimensions.
+struct Side {
+  Instruction* value;
+  Dims batch;
+  Dims contracting;
+
+  const Dims& sizes() const { return value->shape.dims(); }
+  Dims free() const { return OtherDims(value->shape.rank(), Join(batch, contracting)); }
+  bool collapses() const {
+    return CollapsedStride(sizes(), free()) && CollapsedStride(sizes(), contracting);
+  }
+};
+
+std::pair<Side, Side> SidesOf(const Instruction& dot) {
+  const DotDims& dims = dot.attributes().dot;
+  return {{dot.operand(0), dims.lhs_batch, dims.lhs_contracting},
+          {dot.operand(1), dims.rhs_batch, dims.rhs_contracting}};
+}
+
+Instruction* AddDot(const Side& lhs, const Side& rhs, Builder& b) {
+  return b.Dot(lhs.value, rhs.value, {lhs.batch, rhs.batch, lhs.contracting, rhs.contracting});
+}
+
+// transpose(dot(a, b)) => transpose(dot(b, a)), if the rows then stay rows
+Instruction* SwapUnderTranspose(const Instruction& transpose, Rewriter& b) {
+  const Instruction* dot = transpose.operand(0);
+  if (dot->opcode != Opcode::kDot || b.UseCount(dot) > 1 || transpose.dimensions.empty()) {
+    return nullptr;
+  }
+  const auto [lhs, rhs] = SidesOf(*dot);
+  const int64_t batch = std::ssize(lhs.batch);
+  const int64_t rows = std::ssize(lhs.free());
+  const int64_t columns = std::ssize(rhs.free());
+  const bool uniform = lhs.value->type() == dot->type() && rhs.value->type() == dot->type();
+  if (!uniform || rows == 0 || columns == 0 || transpose.dimensions.back() != batch + rows - 1) {
+    return nullptr;
+  }
+  const Dims moved = Join(Sequence(batch), Sequence(rows, batch + columns), Sequence(columns, batch));
+  return b.Transpose(AddDot(rhs, lhs, b), Pick(moved, transpose.dimensions));
+}
+
+// dot(a, b) => reduce(broadcast(a) * broadcast(b))
+Instruction* AsReduction(const Side& lhs, const Side& rhs, Module& module, Builder& b) {
+  const Dims rows = lhs.free();
+  const Dims columns = rhs.free();
+  const int64_t batch = std::ssize(lhs.batch);
+  const int64_t outer = batch + std::ssize(rows);
+  const int64_t depth = std::ssize(lhs.contracting);
+
+  // The product's axes follow the right operand's, so that it is read in order.
+  const bool depth_last = depth > 0 && !columns.empty() && rhs.contracting[0] > columns.back();
+  const Dims depth_axes = Sequence(depth, depth_last ? outer + std::ssize(columns) : outer);
+  const Dims column_axes = Sequence(std::ssize(columns), depth_last ? outer : outer + depth);
+  Dims sizes(outer + depth + columns.size());
+  auto positions = [&](const Side& side, const Dims& free_axes) {
+    const Dims axes = Pick(Join(Sequence(batch), free_axes, depth_axes),
+                           InversePermutation(Join(side.batch, side.free(), side.contracting)));
+    for (size_t dim = 0; dim < axes.size(); ++dim) sizes[axes[dim]] = side.sizes()[dim];
+    return axes;
+  };
+  const Dims lhs_axes = positions(lhs, Sequence(std::ssize(rows), batch));
+  const Dims rhs_axes = positions(rhs, column_axes);
+
+  const ElementType type = lhs.value->type();
+  Instruction* left = b.Broadcast(lhs.value, sizes, lhs_axes);
+  Instruction* product = b.Binary(Opcode::kMultiply, left, b.Broadcast(rhs.value, sizes, rhs_axes));
+  return b.Reduce(product, b.Int(type, 0), depth_axes, AddReducer(module, Opcode::kAdd, type));
+}
+
+// dot(transpose(x), y) => dot(x, y). Failing that, an operand that is no matrix is made one.
+Side AsMatrix(const Side& side, bool depth_last, Builder& b) {
+  if (side.value->opcode == Opcode::kTranspose) {
+    const Dims& permutation = side.value->dimensions;
+    Side source = {side.value->operand(0), Pick(permutation, side.batch),
+                   Pick(permutation, side.contracting)};
+    if (source.free() == Pick(permutation, side.free()) && source.collapses()) return source;
+  }
+  if (side.collapses()) return side;
+  const int64_t batch = std::ssize(side.batch);
+  const Dims free = side.free();
+  const Dims order = depth_last ? Join(side.batch, free, side.contracting)
+                                : Join(side.batch, side.contracting, free);
+  return {b.Transpose(side.value, order), Sequence(batch),
+          Sequence(std::ssize(side.contracting), depth_last ? batch + std::ssize(free) : batch)};
+}
+
+Instruction* AsMatrices(const Side& lhs, const Side& rhs, Builder& b) {
+  const Side left = AsMatrix(lhs, true, b);
+  return AddDot(left, AsMatrix(rhs, false, b), b);
+}
+
+// (a + bi)(c + di) = (ac - bd) + (ad + bc)i
+Instruction* AsRealMatrices(const Side& lhs, const Side& rhs, Builder& b) {
+  auto product = [&](Opcode left_part, Opcode right_part) {
+    const Side left = {b.Unary(left_part, lhs.value), lhs.batch, lhs.contracting};
+    return AsMatrices(left, {b.Unary(right_part, rhs.value), rhs.batch, rhs.contracting}, b);
+  };
+  Instruction* ac = product(Opcode::kReal, Opcode::kReal);
+  Instruction* real = b.Binary(Opcode::kSubtract, ac, product(Opcode::kImag, Opcode::kImag));
+  Instruction* ad = product(Opcode::kReal, Opcode::kImag);
+  Instruction* imag = b.Binary(Opcode::kAdd, ad, product(Opcode::kImag, Opcode::kReal));
+  return b.Binary(Opcode::kComplex, real, imag);
+}
+
+bool SuitsBlocking(const Side& lhs, const Side& rhs) {
+  const auto rows = static_cast<double>(Product(Pick(lhs.sizes(), lhs.free())));
+  const auto columns = static_cast<double>(Product(Pick(rhs.sizes(), rhs.free())));
+  const auto depth = static_cast<double>(Product(Pick(lhs.sizes(), lhs.contracting)));
+  return lhs.value->type() != ElementType::kPred && rows > 1 && columns > 1 && depth > 2 &&
+         rows * columns * depth > 512;
+}
+
+Instruction* Canonicalize(const Instruction& dot, bool in_kernel, Module& module, Builder& b) {
+  auto [lhs, rhs] = SidesOf(dot);
+  const bool blocked = !in_kernel && SuitsBlocking(lhs, rhs) && dot.type() != ElementType::kPred;
+
+  // Narrow floats accumulate in f32. Integers wrap, so any type that is as wide will do.
+  ElementType type = dot.type();
+  if (IsFloat(type) && BitWidth(type) < 32) type = ElementType::kF32;
+  if (IsInteger(type) && blocked) type = IntegerType(std::max(BitWidth(type), 32), true);
+  for (Side* side : {&lhs, &rhs}) {
+    if (IsInteger(type)) side->value = b.Convert(side->value, dot.type());
+    side->value = b.Convert(side->value, type);
+  }
+
+  // The order of the contracting pairs is free, and the operands' own order collapses best.
+  Dims order = Sequence(std::ssize(lhs.contracting));
+  std::ranges::sort(order, {}, [&](int64_t pair) { return lhs.contracting[pair]; });
+  for (Side* side : {&lhs, &rhs}) side->contracting = Pick(side->contracting, order);
+
+  if (!blocked) return b.Convert(AsReduction(lhs, rhs, module, b), dot.type());
+  return b.Convert(IsComplex(type) ? AsRealMatrices(lhs, rhs, b) : AsMatrices(lhs, rhs, b),
+                   dot.type());
+}
+
+}  // namespace
+
+absl::StatusOr<bool> CanonicalizeDots(Module& module) {
+  const std::vector<Computation*> control_list = ControlComputations(module);
+  const absl::flat_hash_set<const Computation*> control(control_list.begin(), control_list.end());
+  bool changed = false;
+  for (Computation* computation : module.PostOrder()) {
+    auto is_dot = [](const Instruction* each) { return each->opcode == Opcode::kDot; };
+    if (std::ranges::none_of(computation->instructions(), is_dot)) continue;
+    const bool in_kernel = !control.contains(computation);
+    changed |= Rewrite(*computation, [&](Instruction& each, Rewriter& b) {
+      return is_dot(&each) ? Canonicalize(each, in_kernel, module, b) : nullptr;
+    });
+    Rewrite(*computation, [&](Instruction& each, Rewriter& b) {
+      return each.opcode == Opcode::kTranspose ? SwapUnderTranspose(each, b) : nullptr;
+    });
+  }
+  return changed;
+}
+
+}  // namespace hlod

@@ -1,0 +1,275 @@
+#include "compiler/passes/choose_storage.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "compiler/analysis/library_calls.h"
+#include "compiler/analysis/stage.h"
+#include "compiler/analysis/use_table.h"
+#include "compiler/rewrite/patterns.h"
+
+namespace hlod {
+namespace {
+
+constexpr int64_t kMaxTreeSize = 160;       // Operations, counting each time one is lowered.
+constexpr int64_t kMaxUnrolledSize = 72;    // The same, for the operand of a short reduction.
+constexpr int64_t kMaxInlinedConstant = 16;  // Elements.
+constexpr int64_t kMaxJoinedParts = 12;     // A longer concatenation is a list of copies.
+constexpr int64_t kCostlyWeight = 12;
+constexpr int32_t kNever = INT32_MAX;
+
+bool IsView(const Instruction& instruction) {
+  switch (instruction.opcode) {
+    case Opcode::kBroadcast:
+    case Opcode::kReshape:
+    case Opcode::kReverse:
+    case Opcode::kSlice:
+    case Opcode::kTranspose:
+      return true;
+    default:
+      return false;
+  }
+}
+
+int64_t ElementCount(const Instruction& x) {
+  return (x.shape.is_tuple() ? x.shape.element(0) : x.shape).element_count();
+}
+
+// Whether `user` may read one element of that operand for many of its own.
+bool Repeats(const Instruction& user, int64_t operand) {
+  switch (user.opcode) {
+    case Opcode::kConvolution:
+      return true;
+    case Opcode::kGather:
+      return operand == 1 ? !user.attributes().indexing.window.empty()
+                          : 2 * ElementCount(user) > ElementCount(*user.operand(0));
+    case Opcode::kReduceWindow:
+      return StageKindOf(user) != StageKind::kScan &&
+             static_cast<double>(TermCount(user)) * static_cast<double>(ElementCount(user)) >
+                 static_cast<double>(ElementCount(*user.operand(operand)));
+    case Opcode::kDynamicUpdateSlice:
+    case Opcode::kScatter:
+      return false;
+    case Opcode::kBroadcast:
+    case Opcode::kPad:
+      return ElementCount(user) > 2 * ElementCount(*user.operand(operand)) ||
+             user.opcode == Opcode::kBroadcast;
+    default:
+      return false;
+  }
+}
+
+// How a value is used, looking through views.
+struct Demand {
+  int64_t uses = 0;
+  int64_t copies = 1;  // How often its code would stand in one user, which unrolls.
+  bool repeated = false;
+  bool in_memory = false;
+  int32_t last_user = 0;
+  int32_t overwritten_at = kNever;  // The first instruction that updates it in place.
+};
+
+// What computing a value inside its user would involve.
+struct Tree {
+  int64_t size = 1;
+  int64_t cost = 0;
+  double reads = 0;           // Elements loaded in all.
+  int32_t deadline = kNever;  // The first instruction that overwrites something that it loads.
+};
+
+class Chooser {
+ public:
+  explicit Chooser(const Computation& computation)
+      : computation_(computation),
+        storage_(computation.size()),
+        demands_(computation.size()),
+        trees_(computation.size()) {}
+
+  std::vector<Storage> Run() && {
+    storage_[computation_.root()->id].live = true;
+    demands_[computation_.root()->id].in_memory = true;
+    for (const Instruction* each : std::views::reverse(computation_.instructions())) Propagate(*each);
+    for (const Instruction* each : computation_.instructions()) {
+      if (storage_[each->id].live) Choose(*each);
+    }
+    return std::move(storage_);
+  }
+
+ private:
+  void Propagate(const Instruction& user);
+  Tree TreeOf(const Instruction& instruction) const;
+  bool IsWorthInlining(const Instruction& instruction, const Tree& tree) const;
+  void Choose(const Instruction& instruction);
+
+  const Computation& computation_;
+  std::vector<Storage> storage_;
+  std::vector<Demand> demands_;
+  std::vector<Tree> trees_;
+};
+
+void Chooser::Propagate(const Instruction& user) {
+  const bool fusible = IsFusible(user);
+  // Every array that a scatter updates needs its buffer, used or not.
+  const bool forced = user.opcode == Opcode::kGetTupleElement && fusible &&
+                      user.operand(0)->opcode == Opcode::kScatter;
+  Storage& storage = storage_[user.id];
+  storage.live |= forced || (!fusible && user.opcode != Opcode::kTuple);
+  if (!storage.live) return;
+
+  const Demand& own = demands_[user.id];
+  const bool view = IsView(user);
+  const bool updates = fusible && StageKindOf(user) == StageKind::kUpdate;
+  const bool unrolls = user.opcode == Opcode::kReduce || user.opcode == Opcode::kReduceWindow;
+  for (int64_t i = 0; i < user.operand_count(); ++i) {
+    Demand& demand = demands_[user.operand(i)->id];
+    storage_[user.operand(i)->id].live = true;
+    const bool is_first_use = demand.last_user != user.id;
+    demand.last_user = std::max(demand.last_user, user.id);
+    demand.in_memory |= !fusible || (user.opcode == Opcode::kReshape && own.in_memory);
+    demand.repeated |= Repeats(user, i) || (view && own.repeated);
+    if (view) {
+      demand.uses += own.uses + (own.in_memory ? 1 : 0);
+      demand.copies = std::max(demand.copies, own.copies);
+    } else if (is_first_use && (i == 0 || user.operand(i) != user.operand(i - 1))) {
+      ++demand.uses;
+    }
+    demand.uses = std::min<int64_t>(demand.uses, 2);
+    if (unrolls && StageKindOf(user) == StageKind::kMap) {
+      demand.copies = std::max(demand.copies, std::min(TermCount(user), kMaxUnrolledTerms));
+    }
+    if (updates && i < DestinationCount(user)) {
+      demand.in_memory = true;
+      demands_[StripReshapes(user.operand(i))->id].overwritten_at = user.id;
+    }
+  }
+}
+
+Tree Chooser::TreeOf(const Instruction& instruction) const {
+  const auto elements = static_cast<double>(ElementCount(instruction));
+  const bool reduces = instruction.opcode == Opcode::kReduce;
+  const int64_t terms = reduces ? std::min(TermCount(instruction), kMaxUnrolledTerms) : 1;
+  Tree tree;
+  if (IsElementwise(instruction.opcode) || reduces) {
+    tree.cost = IsCostly(instruction.opcode) ? kCostlyWeight : 1;
+  } else if (instruction.opcode == Opcode::kPad || instruction.opcode == Opcode::kConcatenate) {
+    tree.cost = instruction.operand_count() - 1;
+  }
+  for (int64_t i = 0; i < instruction.operand_count(); ++i) {
+    const Instruction* operand = instruction.operand(i);
+    if (i > 0 && operand == instruction.operand(i - 1)) continue;
+    Tree part = trees_[operand->id];
+    if (!storage_[operand->id].inlined) {
+      const int32_t overwritten_at = demands_[operand->id].overwritten_at;
+      part = {.reads = static_cast<double>(ElementCount(*operand)),
+              .deadline = overwritten_at > instruction.id ? overwritten_at : kNever};
+    }
+    tree.size += part.size;
+    // The indices of a slice or a row are worked out once, outside its loop.
+    const bool is_start = i > 0 && (instruction.opcode == Opcode::kDynamicSlice ||
+                                    ElementCount(*operand) * 8 <= ElementCount(instruction));
+    if (!is_start || ElementCount(instruction) == 1) tree.cost += part.cost;
+    tree.reads += IsElementwise(instruction.opcode) || reduces ? part.reads : std::min(part.reads, elements);
+    tree.deadline = std::min(tree.deadline, part.deadline);
+  }
+  tree.size *= std::max<int64_t>(terms, 1);
+  tree.cost *= terms;
+  if (instruction.opcode == Opcode::kBroadcast) tree.cost = ElementCount(*instruction.operand(0)) > 1 ? tree.cost : 0;
+  return tree;
+}
+
+bool Chooser::IsWorthInlining(const Instruction& instruction, const Tree& tree) const {
+  const Demand& demand = demands_[instruction.id];
+  const int64_t elements = ElementCount(instruction);
+  if (tree.size > kMaxTreeSize) return false;
+  // Reading an array after its update would force a copy of all of it.
+  if (demand.last_user >= tree.deadline &&
+      elements <= ElementCount(*computation_.instructions()[tree.deadline])) {
+    return false;
+  }
+  if (IsView(instruction) || instruction.operands.empty()) return true;
+  if (demand.in_memory || (demand.copies > 1 && demand.copies * tree.size > kMaxUnrolledSize)) {
+    return false;
+  }
+  // Choosing between parts in a loop computes them all.
+  if (instruction.opcode == Opcode::kConcatenate && elements > kMaxInlinedConstant &&
+      tree.cost > 2) {
+    return false;
+  }
+  if (demand.uses <= 1 && (!demand.repeated || elements == 1)) return true;
+  if (elements == 1) return tree.cost <= 6;
+  if (demand.repeated) {
+    return tree.cost == 0 || (tree.cost <= 4 && (tree.reads == 0 || IsInteger(instruction.type())));
+  }
+  return tree.cost <= 3 && tree.reads <= 1.25 * static_cast<double>(elements);
+}
+
+void Chooser::Choose(const Instruction& instruction) {
+  Storage& storage = storage_[instruction.id];
+  const Demand& demand = demands_[instruction.id];
+  if (!IsFusible(instruction)) {
+    storage.opaque = true;
+    return;
+  }
+  const Tree& tree = trees_[instruction.id] = TreeOf(instruction);
+  if (instruction.shape.is_tuple()) {
+    storage.inlined = true;
+    return;
+  }
+  const StageKind kind = StageKindOf(instruction);
+  const bool has_loop = (kind != StageKind::kMap && kind != StageKind::kConcatenate) ||
+                        instruction.opcode == Opcode::kGetTupleElement ||
+                        instruction.opcode == Opcode::kReduceWindow ||
+                        instruction.opcode == Opcode::kConvolution;
+  storage.inlined = !has_loop && IsWorthInlining(instruction, tree);
+  if (storage.inlined && !demand.in_memory) return;
+
+  // A constant has a buffer already, and a reshape shares its operand's.
+  if (instruction.opcode == Opcode::kConstant) {
+    storage.opaque = true;
+  } else if (instruction.opcode == Opcode::kReshape && demand.in_memory) {
+    storage.opaque = true;
+  } else {
+    storage.stored = true;
+    storage.inlined &= instruction.opcode == Opcode::kBroadcast || instruction.operands.empty();
+  }
+}
+
+}  // namespace
+
+bool IsFusible(const Instruction& instruction) {
+  switch (instruction.opcode) {
+    case Opcode::kBitcastConvert:
+    case Opcode::kDynamicSlice:
+    case Opcode::kDynamicUpdateSlice:
+    case Opcode::kGather:
+    case Opcode::kIota:
+    case Opcode::kPad:
+    case Opcode::kReduce:
+    case Opcode::kReduceWindow:
+    case Opcode::kScatter:
+      return true;
+    case Opcode::kConstant:
+      return instruction.shape.is_array() && instruction.shape.element_count() <= kMaxInlinedConstant;
+    case Opcode::kConcatenate:
+      return instruction.operand_count() <= kMaxJoinedParts ||
+             instruction.shape.element_count() <= kMaxInlinedConstant;
+    case Opcode::kConvolution:
+      return !IsLibraryConvolution(instruction);
+    case Opcode::kGetTupleElement:
+      return instruction.operand(0)->opcode != Opcode::kGetTupleElement &&
+             IsFusible(*instruction.operand(0));
+    default:
+      return IsView(instruction) || (IsElementwise(instruction.opcode) && instruction.shape.is_array());
+  }
+}
+
+const Instruction* StripReshapes(const Instruction* value) {
+  while (value->opcode == Opcode::kReshape) value = value->operand(0);
+  return value;
+}
+
+std::vector<Storage> ChooseStorage(const Computation& computation) {
+  return Chooser(computation).Run();
+}
+
+}  // namespace hlod

@@ -1,0 +1,268 @@
+#include "compiler/passes/fuse_loops.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "compiler/analysis/call_graph.h"
+#include "compiler/analysis/ordered_graph.h"
+#include "compiler/analysis/stage.h"
+#include "compiler/passes/choose_storage.h"
+#include "compiler/passes/outline.h"
+#include "compiler/rewrite/rewrite.h"
+
+namespace hlod {
+namespace {
+
+constexpr size_t kMaxMembers = 240;
+constexpr size_t kMaxInputs = 14;       // Arrays that one loop streams through.
+constexpr size_t kMaxRoots = 48;        // Most are left unstored once their users have joined.
+constexpr size_t kSiblingsTried = 3;
+
+// A value in a buffer that a stage loads.
+struct Input {
+  Instruction* value;
+  bool aligned;  // Each trip of the stage's innermost loop reads the element of its own position.
+};
+
+struct Cluster {
+  StageKind kind = StageKind::kMap;
+  const Instruction* reduction = nullptr;
+  int64_t elements = 0;  // Of each result; a reduction's inputs have more.
+  std::vector<Instruction*> roots;
+  std::vector<Instruction*> members;
+  std::vector<Input> inputs;
+};
+
+const Instruction* HeroOf(const Instruction* root) {
+  return root->opcode == Opcode::kGetTupleElement ? root->operand(0) : root;
+}
+
+bool CanShareLoops(const Cluster& a, const Cluster& b) {
+  for (const Cluster* cluster : {&a, &b}) {
+    if (cluster->kind != StageKind::kMap && cluster->kind != StageKind::kReduce) return false;
+  }
+  if (a.reduction != nullptr && b.reduction != nullptr) {
+    return a.reduction->dimensions == b.reduction->dimensions &&
+           a.reduction->operand(0)->shape.dims() == b.reduction->operand(0)->shape.dims();
+  }
+  const Cluster& map = a.reduction == nullptr ? a : b;
+  const Cluster& other = a.reduction == nullptr ? b : a;
+  return map.elements == other.elements ||
+         (other.reduction != nullptr &&
+          map.elements == other.reduction->operand(0)->shape.element_count());
+}
+
+class LoopFuser {
+ public:
+  explicit LoopFuser(Computation& computation)
+      : computation_(computation),
+        storage_(ChooseStorage(computation)),
+        graph_(static_cast<int32_t>(computation.size())) {}
+
+  std::vector<OutlineStep> Run(const SideEffects& effects);
+
+ private:
+  // The elements of a reduction of several arrays are one node, with that reduction's number.
+  int32_t NodeOf(const Instruction* value) {
+    return graph_.Find(storage_[value->id].stored ? HeroOf(value)->id : value->id);
+  }
+  void AddStage(Instruction* root);
+  void KeepReadersBeforeUpdates();
+  void MergeNeighbours(const Instruction* root);
+  bool TryMerge(int32_t a, int32_t b);
+  std::vector<OutlineStep> Steps();
+
+  Computation& computation_;
+  const std::vector<Storage> storage_;
+  OrderedGraph graph_;
+  absl::flat_hash_map<int32_t, Cluster> clusters_;
+  absl::flat_hash_map<const Instruction*, std::vector<int32_t>> aligned_readers_;
+};
+
+void LoopFuser::AddStage(Instruction* root) {
+  const int32_t node = NodeOf(root);
+  const Instruction* hero = HeroOf(root);
+  Cluster& cluster = clusters_[node];
+  cluster.roots.push_back(root);
+  cluster.kind = StageKindOf(*hero);
+  cluster.reduction = cluster.kind == StageKind::kReduce ? hero : nullptr;
+  cluster.elements = root->shape.element_count();
+
+  std::vector<std::pair<Instruction*, bool>> pending = {{root, true}};
+  absl::flat_hash_set<std::pair<Instruction*, bool>> seen;
+  while (!pending.empty()) {
+    const auto [member, aligned] = pending.back();
+    pending.pop_back();
+    cluster.members.push_back(member);
+    for (int64_t i = 0; i < member->operand_count(); ++i) {
+      Instruction* operand = member->operand(i);
+      const bool keeps_position =
+          IsElementwise(member->opcode) || member->opcode == Opcode::kReshape ||
+          member->opcode == Opcode::kGetTupleElement ||
+          (member->opcode == Opcode::kBitcastConvert && member->shape.rank() == operand->shape.rank()) ||
+          (member == cluster.reduction && i < member->operand_count() / 2);
+      const bool is_destination =
+          member == hero && cluster.kind == StageKind::kUpdate && i < DestinationCount(*hero);
+      if (storage_[operand->id].inlined && !is_destination) {
+        if (seen.emplace(operand, aligned && keeps_position).second) {
+          pending.emplace_back(operand, aligned && keeps_position);
+        }
+      } else {
+        cluster.inputs.push_back({operand, aligned && keeps_position});
+        graph_.TryAddEdge(NodeOf(operand), node);
+      }
+    }
+  }
+}
+
+// Merging must not carry a read of an array past its update, which would force a copy.
+void LoopFuser::KeepReadersBeforeUpdates() {
+  absl::flat_hash_map<const Instruction*, std::vector<int32_t>> readers;
+  for (const Instruction* each : computation_.instructions()) {
+    const auto found = clusters_.find(each->id);
+    if (found == clusters_.end()) continue;
+    if (found->second.kind == StageKind::kUpdate) {
+      for (int32_t reader : std::exchange(readers[StripReshapes(each->operand(0))], {})) {
+        graph_.TryAddEdge(reader, each->id);
+      }
+    }
+    for (const Input& input : found->second.inputs) {
+      readers[StripReshapes(input.value)].push_back(each->id);
+    }
+  }
+}
+
+bool LoopFuser::TryMerge(int32_t a, int32_t b) {
+  if (a == b || !clusters_.contains(a) || !clusters_.contains(b)) return false;
+  Cluster& first = clusters_.at(a);
+  Cluster& second = clusters_.at(b);
+  if (!CanShareLoops(first, second) || first.members.size() + second.members.size() > kMaxMembers ||
+      first.roots.size() + second.roots.size() > kMaxRoots) {
+    return false;
+  }
+  std::vector<Input> inputs;
+  absl::flat_hash_set<const Instruction*> streams;
+  for (const Cluster* cluster : {&first, &second}) {
+    for (const Input& input : cluster->inputs) {
+      const int32_t source = NodeOf(input.value);
+      if (source == a || source == b) {
+        if (!input.aligned) return false;
+        continue;
+      }
+      inputs.push_back(input);
+      if (input.value->shape.element_count() > 64) streams.insert(input.value);
+    }
+  }
+  if (streams.size() > kMaxInputs || !graph_.TryMerge(a, b)) return false;
+
+  Cluster merged = std::move(second.reduction != nullptr ? second : first);
+  const Cluster& other = merged.reduction != nullptr && second.reduction != nullptr ? first : second;
+  merged.roots.insert(merged.roots.end(), other.roots.begin(), other.roots.end());
+  merged.members.insert(merged.members.end(), other.members.begin(), other.members.end());
+  merged.inputs = std::move(inputs);
+  clusters_.erase(a);
+  clusters_.erase(b);
+  clusters_[graph_.Find(a)] = std::move(merged);
+  return true;
+}
+
+// First with the stages that produce its inputs, latest first, then with others that read them.
+void LoopFuser::MergeNeighbours(const Instruction* root) {
+  std::vector<const Instruction*> aligned;
+  for (const Input& input : clusters_.at(NodeOf(root)).inputs) {
+    if (input.aligned) aligned.push_back(input.value);
+  }
+  std::ranges::sort(aligned, std::ranges::greater(), &Instruction::id);
+  aligned.erase(std::ranges::unique(aligned).begin(), aligned.end());
+  for (const Instruction* value : aligned) TryMerge(NodeOf(value), NodeOf(root));
+  for (const Instruction* value : aligned) {
+    std::vector<int32_t>& readers = aligned_readers_[value];
+    for (size_t tried = 1; tried <= std::min(readers.size(), kSiblingsTried); ++tried) {
+      TryMerge(graph_.Find(readers[readers.size() - tried]), NodeOf(root));
+    }
+    readers.push_back(NodeOf(root));
+  }
+}
+
+std::vector<OutlineStep> LoopFuser::Steps() {
+  std::vector<bool> needed(computation_.size());
+  needed[computation_.root()->id] = true;
+  std::vector<int32_t> nodes;
+  for (const Instruction* each : computation_.instructions()) {
+    if (!storage_[each->id].opaque) continue;
+    nodes.push_back(each->id);
+    for (const Instruction* operand : each->operands) needed[operand->id] = true;
+  }
+  for (const auto& [node, cluster] : clusters_) {
+    nodes.push_back(node);
+    for (const Input& input : cluster.inputs) needed[input.value->id] = true;
+  }
+  std::ranges::sort(nodes, {}, [&](int32_t node) { return graph_.RankOf(node); });
+
+  std::vector<OutlineStep> steps;
+  for (int32_t node : nodes) {
+    const auto found = clusters_.find(node);
+    if (found == clusters_.end()) {
+      steps.push_back({computation_.instructions()[node]});
+      continue;
+    }
+    Cluster& cluster = found->second;
+    if (cluster.kind != StageKind::kUpdate) {
+      std::erase_if(cluster.roots, [&](const Instruction* root) { return !needed[root->id]; });
+    }
+    if (cluster.roots.empty()) continue;
+    std::ranges::sort(cluster.roots, {}, &Instruction::id);
+    std::ranges::sort(cluster.members, {}, &Instruction::id);
+    cluster.members.erase(std::ranges::unique(cluster.members).begin(), cluster.members.end());
+    steps.push_back({.group = {std::move(cluster.members), std::move(cluster.roots)}});
+  }
+  return steps;
+}
+
+std::vector<OutlineStep> LoopFuser::Run(const SideEffects& effects) {
+  const Instruction* last_effect = nullptr;
+  for (Instruction* each : computation_.instructions()) {
+    if (storage_[each->id].stored) AddStage(each);
+    if (!storage_[each->id].opaque) continue;
+    for (const Instruction* operand : each->operands) graph_.TryAddEdge(NodeOf(operand), each->id);
+    if (!effects.Has(*each)) continue;
+    if (last_effect != nullptr) graph_.TryAddEdge(last_effect->id, each->id);
+    last_effect = each;
+  }
+  KeepReadersBeforeUpdates();
+  for (const Instruction* each : computation_.instructions()) {
+    if (storage_[each->id].stored) MergeNeighbours(each);
+  }
+  return Steps();
+}
+
+// Barriers have done their work by now. A fusible operation on several arrays is followed at once
+// by each of its elements, and nothing else uses it.
+Instruction* Prepare(Instruction& instruction, Rewriter& b) {
+  if (instruction.opcode == Opcode::kOptBarrier) return instruction.operand(0);
+  if (instruction.opcode == Opcode::kGetTupleElement) {
+    Instruction* tuple = instruction.operand(0);
+    return tuple->opcode == Opcode::kTuple ? tuple->operand(instruction.number) : nullptr;
+  }
+  if (!instruction.shape.is_tuple() || !IsFusible(instruction)) return nullptr;
+  return b.Tuple(b.Leaves(b.Clone(instruction, instruction.operands)));
+}
+
+}  // namespace
+
+absl::StatusOr<bool> FuseLoops(Module& module) {
+  const SideEffects effects(module);
+  bool changed = false;
+  for (Computation* computation : ControlComputations(module)) {
+    changed |= Rewrite(*computation, Prepare);
+    const std::vector<OutlineStep> steps = LoopFuser(*computation).Run(effects);
+    changed |= std::ranges::count(steps, nullptr, &OutlineStep::instruction) > 0;
+    Outline(module, *computation, steps);
+  }
+  return changed;
+}
+
+}  // namespace hlod

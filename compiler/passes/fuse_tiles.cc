@@ -1,0 +1,216 @@
+#include "compiler/passes/fuse_tiles.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "compiler/analysis/call_graph.h"
+#include "compiler/analysis/locality.h"
+#include "compiler/analysis/matrix_product.h"
+#include "compiler/analysis/ordered_graph.h"
+#include "compiler/analysis/stage.h"
+#include "compiler/passes/outline.h"
+
+namespace hlod {
+namespace {
+
+constexpr size_t kMaxOperations = 96;
+constexpr int64_t kMinBytes = 16 << 10;          // Of an operation's largest array.
+constexpr int64_t kTileBytes = 48 << 10;         // Of a group's largest array: the aim,
+constexpr int64_t kMaxTileBytes = 1 << 20;       // and the most.
+constexpr double kTileWork = 200'000;            // Enough to hide the cost of starting a tile.
+constexpr int64_t kAmpleTiles = 64;              // Enough for the threads of a large machine.
+constexpr int64_t kMinMatrixRows = 64;           // Each tile of a dot packs the other operand anew.
+
+struct Edge {
+  const Instruction* producer;
+  int64_t parts;
+};
+
+struct Group {
+  std::vector<Instruction*> operations;
+  std::vector<Edge> inputs;
+  int64_t parts = 1;  // The number of tiles divides this,
+  int64_t limit = INT64_MAX;  // and is at most this.
+  int64_t bytes = 0;
+  double work = 0;
+};
+
+// Returns 1 where tiling would not pay.
+int64_t TileCount(const Group& group) {
+  const auto for_threads = std::min(static_cast<int64_t>(std::min(group.work, 1e15) / kTileWork), kAmpleTiles);
+  const int64_t wanted = std::max({group.bytes / kTileBytes, for_threads, int64_t{2}});
+  const int64_t most = std::min({group.limit, group.parts, int64_t{1} << 16});
+  // The nearest divisor, preferring fewer tiles, and an even number, which shares out well.
+  for (int64_t tiles = std::min(wanted, most); tiles > 1 && tiles >= wanted / 4; --tiles) {
+    if (group.parts % tiles == 0 && (tiles % 2 == 0 || tiles > 8)) return tiles;
+  }
+  for (int64_t tiles = wanted + 1; tiles <= std::min(most, 8 * wanted); ++tiles) {
+    if (group.parts % tiles == 0) return tiles;
+  }
+  for (int64_t tiles = std::min(wanted, most); tiles > 1; --tiles) {
+    if (group.parts % tiles == 0) return group.bytes / tiles <= kMaxTileBytes ? tiles : 1;
+  }
+  return 1;
+}
+
+Group GroupOf(Instruction* operation) {
+  const Locality locality = LocalityOf(*operation);
+  Group group = {.operations = {operation}, .parts = locality.parts, .work = EstimateWork(*operation)};
+  for (const Shape& leaf : operation->shape.Leaves()) group.bytes = std::max(group.bytes, leaf.byte_size());
+  for (int64_t i = 0; i < operation->operand_count(); ++i) {
+    const Instruction* operand = operation->operand(i);
+    group.inputs.push_back({ProducerOf(operand), locality.operand_parts[i]});
+    if (locality.operand_parts[i] > 1) group.bytes = std::max(group.bytes, operand->shape.byte_size());
+  }
+  if (operation->opcode == Opcode::kDot) {
+    const MatrixProduct product = *AsMatrixProduct(*operation);
+    group.limit = Product(product.batch) * std::max<int64_t>(product.rows / kMinMatrixRows, 1);
+  }
+  return group;
+}
+
+class TileFuser {
+ public:
+  explicit TileFuser(Computation& computation)
+      : computation_(computation), graph_(static_cast<int32_t>(computation.size())) {}
+
+  bool Merge(const SideEffects& effects);
+  std::vector<OutlineStep> Steps();
+
+ private:
+  // A reshape or get-tuple-element of a group's result travels with it.
+  int32_t NodeOf(const Instruction* value) {
+    const Instruction* producer = ProducerOf(value);
+    const bool tileable = IsLoopFusion(*producer) || producer->opcode == Opcode::kDot;
+    return graph_.Find(tileable ? producer->id : value->id);
+  }
+  bool TryMerge(int32_t a, int32_t b);
+  bool IsTiled(int32_t node) const;
+
+  Computation& computation_;
+  OrderedGraph graph_;
+  absl::flat_hash_map<int32_t, Group> groups_;
+};
+
+bool TileFuser::TryMerge(int32_t a, int32_t b) {
+  if (a == b || !groups_.contains(a) || !groups_.contains(b)) return false;
+  const Group& first = groups_.at(a);
+  const Group& second = groups_.at(b);
+  if (first.operations.size() + second.operations.size() > kMaxOperations) return false;
+  Group merged = {.parts = std::gcd(first.parts, second.parts),
+                  .limit = std::min(first.limit, second.limit),
+                  .bytes = std::max(first.bytes, second.bytes),
+                  .work = first.work + second.work};
+  for (const Group* group : {&first, &second}) {
+    merged.operations.insert(merged.operations.end(), group->operations.begin(), group->operations.end());
+    for (const Edge& edge : group->inputs) {
+      const int32_t source = graph_.Find(edge.producer->id);
+      if (source == a || source == b) {
+        merged.parts = std::gcd(merged.parts, edge.parts);
+      } else {
+        merged.inputs.push_back(edge);
+      }
+    }
+  }
+  const int64_t tiles = TileCount(merged);
+  if (tiles == 1 || merged.bytes / tiles > kMaxTileBytes || !graph_.TryMerge(a, b)) return false;
+  groups_.erase(a);
+  groups_.erase(b);
+  groups_[graph_.Find(a)] = std::move(merged);
+  return true;
+}
+
+bool TileFuser::IsTiled(int32_t node) const {
+  const auto found = groups_.find(node);
+  return found != groups_.end() && found->second.operations.size() > 1;
+}
+
+bool TileFuser::Merge(const SideEffects& effects) {
+  std::vector<Instruction*> candidates;
+  for (Instruction* each : computation_.instructions()) {
+    if (!IsLoopFusion(*each) && each->opcode != Opcode::kDot) continue;
+    Group group = GroupOf(each);
+    if (group.parts == 1) continue;
+    if (group.bytes >= kMinBytes) candidates.push_back(each);
+    groups_[each->id] = std::move(group);
+  }
+  if (candidates.empty()) return false;
+
+  const Instruction* last_effect = nullptr;
+  for (const Instruction* each : computation_.instructions()) {
+    for (const Instruction* operand : each->operands) graph_.TryAddEdge(NodeOf(operand), NodeOf(each));
+    if (!effects.Has(*each)) continue;
+    if (last_effect != nullptr) graph_.TryAddEdge(last_effect->id, each->id);
+    last_effect = each;
+  }
+
+  // The largest values gain most from staying in cache, so they choose first.
+  std::vector<std::pair<const Instruction*, const Instruction*>> uses;
+  for (const Instruction* user : candidates) {
+    for (const Instruction* operand : user->operands) uses.emplace_back(operand, user);
+  }
+  std::ranges::stable_sort(uses, std::ranges::greater(),
+                           [](const auto& use) { return use.first->shape.byte_size(); });
+  // A merge can be blocked by a path that a later one takes in.
+  bool merged = false;
+  for (int round = 0; round < 2; ++round) {
+    for (const auto& [operand, user] : uses) merged |= TryMerge(NodeOf(operand), NodeOf(user));
+  }
+  return merged;
+}
+
+std::vector<OutlineStep> TileFuser::Steps() {
+  std::vector<bool> used_outside(computation_.size());
+  used_outside[computation_.root()->id] = true;
+  std::vector<Instruction*> order = computation_.instructions();
+  for (const Instruction* each : order) {
+    for (const Instruction* operand : each->operands) {
+      if (NodeOf(operand) != NodeOf(each)) used_outside[operand->id] = true;
+    }
+  }
+  std::ranges::stable_sort(order, {}, [&](auto* each) { return graph_.RankOf(NodeOf(each)); });
+
+  std::vector<OutlineStep> steps;
+  for (auto first = order.begin(); first != order.end();) {
+    const int32_t node = NodeOf(*first);
+    const auto last = std::find_if(first, order.end(), [&](auto* x) { return NodeOf(x) != node; });
+    const std::vector<Instruction*> all(std::exchange(first, last), last);
+    std::vector<Instruction*> kept = all;
+    if (IsTiled(node)) {
+      // Each buffer leaves the fusion once, and its reshapes are repeated outside.
+      kept.clear();
+      for (Instruction* each : std::views::reverse(all)) {
+        if (each->opcode != Opcode::kReshape || !used_outside[each->id]) continue;
+        used_outside[each->operand(0)->id] = true;
+        kept.insert(kept.begin(), each);
+      }
+      FusionGroup group = {all, {}, FusionKind::kTiled, TileCount(groups_.at(node))};
+      for (Instruction* each : all) {
+        if (used_outside[each->id] && each->opcode != Opcode::kReshape) group.outputs.push_back(each);
+      }
+      steps.push_back({.group = std::move(group)});
+    }
+    for (Instruction* each : kept) steps.push_back({each});
+  }
+  return steps;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> FuseTiles(Module& module) {
+  const SideEffects effects(module);
+  bool changed = false;
+  for (Computation* computation : ControlComputations(module)) {
+    TileFuser fuser(*computation);
+    if (!fuser.Merge(effects)) continue;
+    Outline(module, *computation, fuser.Steps());
+    changed = true;
+  }
+  return changed;
+}
+
+}  // namespace hlod

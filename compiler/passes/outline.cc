@@ -1,0 +1,69 @@
+#include "compiler/passes/outline.h"
+
+#include <memory>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "compiler/analysis/stage.h"
+#include "compiler/rewrite/builder.h"
+
+namespace hlod {
+
+void Outline(Module& module, Computation& computation, const std::vector<OutlineStep>& order) {
+  const std::vector<std::unique_ptr<Instruction>> old = computation.TakeInstructions();
+  std::vector<Instruction*> outer_values(old.size());
+  Builder outer(computation);
+  for (const auto& [instruction, group] : order) {
+    if (instruction != nullptr) {
+      Instruction::List operands;
+      for (const Instruction* operand : instruction->operands) {
+        operands.push_back(outer_values[operand->id]);
+      }
+      outer_values[instruction->id] = outer.Clone(*instruction, operands);
+      continue;
+    }
+
+    Computation* fused = module.AddComputation("fused");
+    Builder inner(*fused);
+    Instruction fusion(Opcode::kFusion, Shape());
+    absl::flat_hash_map<const Instruction*, Instruction*> inner_values;
+    auto add_parameter = [&](const Instruction* operand) {
+      fusion.operands.push_back(outer_values[operand->id]);
+      return inner.Parameter(fusion.operand_count() - 1, operand->shape);
+    };
+    for (const Instruction* member : group.members) {
+      Instruction::List operands;
+      // An update's destination gets a parameter of its own, which nothing else reads.
+      const bool updates = StageKindOf(*member) == StageKind::kUpdate;
+      for (const Instruction* operand : member->operands) {
+        if (updates && std::ssize(operands) < DestinationCount(*member)) {
+          operands.push_back(add_parameter(operand));
+          continue;
+        }
+        Instruction*& value = inner_values[operand];
+        if (value == nullptr) value = add_parameter(operand);
+        operands.push_back(value);
+      }
+      inner_values[member] = inner.Clone(*member, operands);
+    }
+    std::vector<Instruction*> outputs;
+    for (const Instruction* output : group.outputs) outputs.push_back(inner_values.at(output));
+    const bool single = outputs.size() == 1;
+    fused->set_root(single ? outputs[0] : inner.Tuple(outputs));
+
+    fusion.shape = fused->root()->shape;
+    fusion.called = {fused};
+    fusion.origin = group.outputs.back()->origin;
+    if (group.kind != FusionKind::kLoop) {
+      fusion.mutable_attributes().fusion_kind = group.kind;
+      fusion.mutable_attributes().tiles = group.tiles;
+    }
+    Instruction* added = outer.Add(std::move(fusion));
+    for (int64_t i = 0; i < std::ssize(outputs); ++i) {
+      outer_values[group.outputs[i]->id] = single ? added : outer.GetTupleElement(added, i);
+    }
+  }
+  computation.set_root(outer_values[computation.root()->id]);
+}
+
+}  // namespace hlod

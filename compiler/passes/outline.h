@@ -1,0 +1,30 @@
+// Turns groups of instructions into fusions. Both levels of fusion end with this.
+
+#ifndef HLOD_COMPILER_PASSES_OUTLINE_H_
+#define HLOD_COMPILER_PASSES_OUTLINE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "compiler/analysis/ordered_graph.h"
+#include "compiler/hlo/module.h"
+
+namespace hlod {
+
+struct FusionGroup {
+  std::vector<Instruction*> members;  // In order. An instruction may be in several groups.
+  std::vector<Instruction*> outputs;  // The members that the fusion computes for all who need them.
+  FusionKind kind = FusionKind::kLoop;
+  int64_t tiles = 0;
+};
+
+// Rebuilds `computation` from `order`, in which each entry is an instruction that stays, or a group.
+struct OutlineStep {
+  Instruction* instruction = nullptr;
+  FusionGroup group;
+};
+void Outline(Module& module, Computation& computation, const std::vector<OutlineStep>& order);
+
+}  // namespace hlod
+
+#endif  // HLOD_COMPILER_PASSES_OUTLINE_H_

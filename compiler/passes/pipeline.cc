@@ -1,0 +1,78 @@
+#include "compiler/passes/pipeline.h"
+
+#include <initializer_list>
+
+#include "compiler/base/status_macros.h"
+#include "compiler/memory/insert_copies.h"
+#include "compiler/memory/schedule.h"
+#include "compiler/passes/canonicalize_dots.h"
+#include "compiler/passes/contract_multiply_adds.h"
+#include "compiler/passes/eliminate_common_subexpressions.h"
+#include "compiler/passes/eliminate_dead_code.h"
+#include "compiler/passes/fold_constants.h"
+#include "compiler/passes/fuse_loops.h"
+#include "compiler/passes/fuse_tiles.h"
+#include "compiler/passes/inline_calls.h"
+#include "compiler/passes/simplify.h"
+#include "compiler/passes/split_reductions.h"
+
+namespace hlod {
+namespace {
+
+constexpr Pass kInlineCalls = {"inline-calls", InlineCalls};
+constexpr Pass kSimplify = {"simplify", Simplify};
+constexpr Pass kFoldConstants = {"fold-constants", FoldConstants};
+constexpr Pass kCse = {"cse", EliminateCommonSubexpressions};
+constexpr Pass kDce = {"dce", EliminateDeadCode};
+constexpr Pass kCanonicalizeDots = {"canonicalize-dots", CanonicalizeDots};
+constexpr Pass kSplitReductions = {"split-reductions", SplitReductions};
+constexpr Pass kContractMultiplyAdds = {"contract-multiply-adds", ContractMultiplyAdds};
+constexpr Pass kFuseLoops = {"fuse-loops", FuseLoops};
+constexpr Pass kFuseTiles = {"fuse-tiles", FuseTiles};
+constexpr Pass kSchedule = {"schedule", Schedule};
+constexpr Pass kInsertCopies = {"insert-copies", InsertCopies};
+
+constexpr Pass kAllPasses[] = {
+    kInlineCalls,
+    kSimplify,
+    kFoldConstants,
+    kCse,
+    kDce,
+    kCanonicalizeDots,
+    kSplitReductions,
+    kContractMultiplyAdds,
+    kFuseLoops,
+    kFuseTiles,
+    kSchedule,
+    kInsertCopies,
+};
+
+// Runs the passes in order. Returns whether any changed the module.
+absl::StatusOr<bool> RunAll(std::initializer_list<Pass> list, Module& module, PassManager& passes) {
+  bool any = false;
+  for (const Pass& pass : list) {
+    HLOD_ASSIGN_OR_RETURN(const bool changed, passes.Run(pass, module));
+    any |= changed;
+  }
+  return any;
+}
+
+}  // namespace
+
+absl::Span<const Pass> AllPasses() { return kAllPasses; }
+
+absl::Status RunPipeline(Module& module, PassManager& passes) {
+  // Runs the passes, and tidies up if they did anything. Simplify folds constants as it goes.
+  auto run_and_tidy = [&](std::initializer_list<Pass> list) -> absl::Status {
+    HLOD_ASSIGN_OR_RETURN(const bool changed, RunAll(list, module, passes));
+    return changed ? RunAll({kSimplify, kCse, kDce}, module, passes).status() : absl::OkStatus();
+  };
+
+  HLOD_RETURN_IF_ERROR(RunAll({kInlineCalls, kSimplify, kCse, kDce}, module, passes).status());
+  HLOD_RETURN_IF_ERROR(run_and_tidy({kCanonicalizeDots, kSplitReductions}));
+  return RunAll({kContractMultiplyAdds, kDce, kFuseLoops, kFuseTiles, kSchedule, kInsertCopies},
+                module, passes)
+      .status();
+}
+
+}  // namespace hlod

@@ -1,0 +1,19 @@
+#ifndef HLOD_COMPILER_PASSES_PIPELINE_H_
+#define HLOD_COMPILER_PASSES_PIPELINE_H_
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "compiler/hlo/module.h"
+#include "compiler/passes/pass_manager.h"
+
+namespace hlod {
+
+// Every pass that can be run by name.
+absl::Span<const Pass> AllPasses();
+
+// Takes a verified module to the fused, scheduled form, with its copies, that a backend lowers.
+absl::Status RunPipeline(Module& module, PassManager& passes);
+
+}  // namespace hlod
+
+#endif  // HLOD_COMPILER_PASSES_PIPELINE_H_

@@ -1,0 +1,83 @@
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "absl/strings/str_replace.h"
+#include "compiler/hlo/parser.h"
+#include "gtest/gtest.h"
+#include "server/cache/cache_key.h"
+#include "server/cache/disk_cache.h"
+#include "server/cache/lru_cache.h"
+
+namespace hlod {
+namespace {
+
+namespace fs = std::filesystem;
+
+TEST(LruCacheTest, EvictsTheLeastRecentlyUsed) {
+  LruCache<int> cache(10);
+  cache.Insert("a", std::make_shared<int>(1), 4);
+  cache.Insert("b", std::make_shared<int>(2), 4);
+  EXPECT_EQ(*cache.Find("a"), 1);
+  cache.Insert("c", std::make_shared<int>(3), 4);
+  cache.Insert("huge", std::make_shared<int>(4), 11);
+  EXPECT_EQ(cache.Find("b"), nullptr);
+  EXPECT_EQ(cache.Find("huge"), nullptr);
+  EXPECT_EQ(*cache.Find("a"), 1);
+  EXPECT_EQ(cache.usage().bytes, 8);
+}
+
+TEST(CacheKeyTest, DependsOnAllButNames) {
+  const auto key = [](std::string_view text, std::string_view target, std::string_view isa) {
+    return CacheKey(ParseModule(text).value(), target, isa);
+  };
+  const std::string text = "ENTRY e { first = f32[] parameter(0) ROOT r = f32[] negate(first) }";
+  const std::string original = key(text, "cpu", "avx2");
+  EXPECT_TRUE(IsCacheKey(original));
+  EXPECT_EQ(key(absl::StrReplaceAll(text, {{"first", "other"}}), "cpu", "avx2"), original);
+  EXPECT_NE(key(absl::StrReplaceAll(text, {{"negate", "abs"}}), "cpu", "avx2"), original);
+  EXPECT_NE(key(text, "cpu", "avx512"), original);
+  EXPECT_NE(key(text, "cuda", "avx2"), original);
+  EXPECT_FALSE(IsCacheKey("../" + original.substr(3)));
+  EXPECT_EQ(BuildId().size(), 40);
+}
+
+class DiskCacheTest : public testing::Test {
+ protected:
+  DiskCacheTest() {
+    artifact_.set_key(key_);
+    artifact_.set_program("code");
+  }
+  ~DiskCacheTest() override { fs::remove_all(folder_); }
+
+  const std::string key_ = std::string(64, 'a');
+  const fs::path folder_ = fs::path(testing::TempDir()) / "disk_cache_test";
+  const fs::path file_ = folder_ / (key_ + ".hlod");
+  const DiskCache cache_{folder_};
+  v1::Artifact artifact_;
+};
+
+TEST_F(DiskCacheTest, ReadsWhatWasWrittenToAPrivateFolder) {
+  EXPECT_TRUE(absl::IsNotFound(cache_.Read(key_).status()));
+  ASSERT_TRUE(cache_.Write(artifact_).ok());
+  EXPECT_EQ(cache_.Read(key_).value().program(), "code");
+  EXPECT_EQ(fs::status(folder_).permissions(), fs::perms::owner_all);
+}
+
+TEST_F(DiskCacheTest, RefusesATornOrRenamedFile) {
+  ASSERT_TRUE(cache_.Write(artifact_).ok());
+  const std::string other(64, 'b');
+  fs::copy_file(file_, folder_ / (other + ".hlod"));
+  EXPECT_TRUE(absl::IsDataLoss(cache_.Read(other).status()));
+  fs::resize_file(file_, fs::file_size(file_) - 1);
+  EXPECT_TRUE(absl::IsDataLoss(cache_.Read(key_).status()));
+}
+
+TEST_F(DiskCacheTest, AFailedWriteLeavesNothingBehind) {
+  fs::create_directories(file_);
+  EXPECT_FALSE(cache_.Write(artifact_).ok());
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder_), {}), 1);
+}
+
+}  // namespace
+}  // namespace hlod

@@ -1,0 +1,86 @@
+#include "server/program.h"
+
+#include <atomic>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "backends/artifact/array_shape.h"
+#include "compiler/base/status_macros.h"
+
+namespace hlod {
+namespace {
+
+bool IsOnlyOwner(const std::shared_ptr<Buffer>& buffer) {
+  if (buffer.use_count() != 1) return false;
+  // use_count is a relaxed load. This puts the other owners' last reads before our writes.
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return true;
+}
+
+}  // namespace
+
+Program::Program(v1::Artifact artifact, const Target& target, bool use_cache)
+    : artifact_(std::move(artifact)), target_(target), use_cache_(use_cache) {}
+
+absl::StatusOr<std::shared_ptr<Program>> Program::Create(v1::Artifact artifact,
+                                                         const Target& target, bool use_cache) {
+  std::shared_ptr<Program> program(new Program(std::move(artifact), target, use_cache));
+  const v1::Signature& signature = program->artifact_.signature();
+  HLOD_ASSIGN_OR_RETURN(program->argument_shapes_, ImportArrayShapes(signature.arguments()));
+  HLOD_ASSIGN_OR_RETURN(program->result_shapes_, ImportArrayShapes(signature.results()));
+  return program;
+}
+
+absl::StatusOr<const Executable*> Program::Load() {
+  const absl::MutexLock lock(mutex_);
+  if (executable_ == nullptr) {
+    HLOD_ASSIGN_OR_RETURN(executable_, target_.load(artifact_.program(), use_cache_));
+  }
+  return executable_.get();
+}
+
+absl::Status Program::CheckArguments(absl::Span<const std::shared_ptr<Buffer>> arguments) const {
+  if (arguments.size() != argument_shapes_.size()) {
+    return absl::InvalidArgumentError(absl::StrCat("the program takes ", argument_shapes_.size(),
+                                                   " arguments, and got ", arguments.size()));
+  }
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Shape& wanted = argument_shapes_[i];
+    const Shape& given = arguments[i]->shape();
+    // Frameworks have no token type, and pass an empty array for one.
+    if (given == wanted || (wanted.is_token() && given.byte_size() == 0)) continue;
+    return absl::InvalidArgumentError(absl::StrCat("argument ", i, " is ", given.ToString(),
+                                                   ", but the program takes ", wanted.ToString()));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::shared_ptr<Buffer>>> Program::Run(
+    std::vector<std::shared_ptr<Buffer>> arguments, const RunOptions& options) {
+  HLOD_ASSIGN_OR_RETURN(const Executable* executable, Load());
+  HLOD_ASSIGN_OR_RETURN(const Device::Reservation scratch,
+                        target_.device->Reserve(executable->temp_bytes()));
+
+  std::vector<std::shared_ptr<Buffer>> results(result_shapes_.size());
+  for (const v1::Signature::Alias& alias : artifact_.signature().aliases()) {
+    if (const auto& argument = arguments[alias.argument()]; IsOnlyOwner(argument)) {
+      results[alias.result()] =
+          std::make_shared<Buffer>(result_shapes_[alias.result()], argument->memory());
+    }
+  }
+  std::vector<void*> result_addresses(results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i] == nullptr) {
+      HLOD_ASSIGN_OR_RETURN(results[i], Buffer::Allocate(*target_.device, result_shapes_[i]));
+    }
+    result_addresses[i] = results[i]->memory()->address();
+  }
+  std::vector<const void*> argument_addresses(arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    argument_addresses[i] = arguments[i]->memory()->address();
+  }
+  HLOD_RETURN_IF_ERROR(executable->Run(argument_addresses, result_addresses, options));
+  return results;
+}
+
+}  // namespace hlod

@@ -1,0 +1,56 @@
+#ifndef HLOD_SERVER_PROGRAM_H_
+#define HLOD_SERVER_PROGRAM_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/types/span.h"
+#include "backends/executable.h"
+#include "compiler/hlo/shape.h"
+#include "protos/artifact.pb.h"
+#include "server/buffer.h"
+#include "server/target.h"
+
+namespace hlod {
+
+// An artifact and, once someone wants to run it, its executable. Clients share it. Thread-safe.
+class Program {
+ public:
+  // `target` must outlive the program. `use_cache` goes to its loader.
+  static absl::StatusOr<std::shared_ptr<Program>> Create(v1::Artifact artifact,
+                                                         const Target& target, bool use_cache);
+
+  const v1::Artifact& artifact() const { return artifact_; }
+  const Target& target() const { return target_; }
+  absl::Span<const Shape> result_shapes() const { return result_shapes_; }
+
+  // Loads the executable unless that is done. It lives as long as the program.
+  absl::StatusOr<const Executable*> Load();
+
+  // Returns INVALID_ARGUMENT, naming the first argument that does not match the signature.
+  absl::Status CheckArguments(absl::Span<const std::shared_ptr<Buffer>> arguments) const;
+
+  // Runs on checked arguments. A result takes over the memory of the argument that the signature
+  // aliases it to if that pointer is the buffer's only owner; no other argument changes.
+  absl::StatusOr<std::vector<std::shared_ptr<Buffer>>> Run(
+      std::vector<std::shared_ptr<Buffer>> arguments, const RunOptions& options);
+
+ private:
+  Program(v1::Artifact artifact, const Target& target, bool use_cache);
+
+  const v1::Artifact artifact_;
+  const Target& target_;
+  const bool use_cache_;
+  std::vector<Shape> argument_shapes_;
+  std::vector<Shape> result_shapes_;
+
+  absl::Mutex mutex_;
+  std::unique_ptr<Executable> executable_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace hlod
+
+#endif  // HLOD_SERVER_PROGRAM_H_
