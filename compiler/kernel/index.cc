@@ -130,7 +130,7 @@ Index IndexAlgebra::Recombine(Index index) const {
     const auto [atom, factor] = index.terms[i];
     const auto found = divisions_.find(atom);
     if (found == divisions_.end()) continue;
-    const auto& [dividend, divisor, quotient] = found->second;
+    const auto& [dividend, divisor, quotient, recorded] = found->second;
     if (atom == quotient.terms[0].first) continue;
     if (index.FactorOf(quotient.terms[0].first) != factor * divisor) continue;
     index.terms.erase(index.terms.begin() + static_cast<std::ptrdiff_t>(i));
