@@ -37,8 +37,8 @@ class Executable {
   // No result overlaps another buffer, with one exception: where the signature aliases a result to
   // an argument, the caller may pass the same buffer for both, and so donates it. If it passes two,
   // the argument is left as it was.
-  virtual absl::Status Run(absl::Span<const void* const> arguments,
-                           absl::Span<void* const> results, const RunOptions& options) const = 0;
+  virtual absl::Status Run(absl::Span<const void* const> arguments, absl::Span<void* const> results,
+                           const RunOptions& options) const = 0;
 
   // What one run allocates beyond arguments, results and constants, on this machine.
   virtual int64_t temp_bytes() const = 0;

@@ -63,8 +63,8 @@ absl::StatusOr<const Target*> Compiler::TargetNamed(std::string_view name) const
     if (target.name == name) return &target;
     names.push_back(target.name);
   }
-  return absl::InvalidArgumentError(absl::StrCat(
-      "unknown target \"", name, "\"; this daemon has ", absl::StrJoin(names, ", ")));
+  return absl::InvalidArgumentError(
+      absl::StrCat("unknown target \"", name, "\"; this daemon has ", absl::StrJoin(names, ", ")));
 }
 
 absl::StatusOr<NamedProgram> Compiler::FindByKey(const std::string& key, const Call& call) {
@@ -82,10 +82,11 @@ absl::StatusOr<NamedProgram> Compiler::CompileModule(const v1::CompileRequest& r
   const absl::Time start = absl::Now();
   HLOD_ASSIGN_OR_RETURN(const Target* target,
                         TargetNamed(request.target().empty() ? kDefaultTarget : request.target()));
-  Job job{.call = call, .target = *target};
-  HLOD_ASSIGN_OR_RETURN(job.module, ModuleOfRequest(request, limits_));
+  HLOD_ASSIGN_OR_RETURN(Module module, ModuleOfRequest(request, limits_));
+  Job job{.call = call, .target = *target, .module = std::move(module)};
   job.options = {
-      .architecture = request.architecture().empty() ? target->architecture : request.architecture(),
+      .architecture =
+          request.architecture().empty() ? target->architecture : request.architecture(),
       .use_cache = !request.bypass_cache() && !request.verify_passes() && !request.return_dumps(),
       .verify_passes = request.verify_passes(),
       .cancel = call.cancel};

@@ -89,8 +89,8 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& optio
   }
   parts->server = builder.BuildAndStart();
   if (parts->server == nullptr) {
-    return absl::UnavailableError(absl::StrCat("cannot listen on ", options.listen,
-                                               ": it is in use, or not this machine's"));
+    return absl::UnavailableError(
+        absl::StrCat("cannot listen on ", options.listen, ": it is in use, or not this machine's"));
   }
   parts->server->GetHealthCheckService()->SetServingStatus(v1::Hlod::service_full_name(), true);
   return std::unique_ptr<Daemon>(new Daemon(std::move(parts)));

@@ -41,7 +41,8 @@ class Daemon {
 
   std::shared_ptr<grpc::Channel> InProcessChannel();
 
-  // Refuses new calls, and returns once those in progress have ended. It cancels them after `grace`.
+  // Refuses new calls, and returns once those in progress have ended. It cancels them after
+  // `grace`.
   void Drain(absl::Duration grace);
 
  private:

@@ -26,8 +26,8 @@ absl::Status CheckFitInResponse(absl::Span<const Shape> results) {
   for (const Shape& shape : results) {
     room -= shape.byte_size();
     if (room >= 0) continue;
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "the results are over ", kMaxResponseBytes, " bytes; run the module in a session"));
+    return absl::ResourceExhaustedError(absl::StrCat("the results are over ", kMaxResponseBytes,
+                                                     " bytes; run the module in a session"));
   }
   return absl::OkStatus();
 }
@@ -62,7 +62,8 @@ absl::Status ExecuteOnce(Compiler& compiler, const v1::ExecuteRequest& request, 
 
   std::vector<std::shared_ptr<Buffer>> arguments;
   for (const v1::Tensor& tensor : request.arguments()) {
-    HLOD_ASSIGN_OR_RETURN(arguments.emplace_back(), Upload(tensor, *named.program->target().device));
+    HLOD_ASSIGN_OR_RETURN(arguments.emplace_back(),
+                          Upload(tensor, *named.program->target().device));
   }
   HLOD_RETURN_IF_ERROR(named.program->CheckArguments(arguments));
   Profile* profile = request.profile() ? response.mutable_profile() : nullptr;

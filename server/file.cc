@@ -53,6 +53,16 @@ absl::Status ReplaceFile(const std::filesystem::path& path, std::string_view con
   return status;
 }
 
+absl::Status AboutFile(const std::filesystem::path& path, const absl::Status& error) {
+  return {error.code(), absl::StrCat(path.native(), ": ", error.message())};
+}
+
+absl::Status MakeFolder(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  return error ? Failure("create", path, error.value()) : absl::OkStatus();
+}
+
 absl::Status MakePrivateFolder(const std::filesystem::path& path) {
   std::error_code error;
   if (std::filesystem::create_directories(path, error)) {

@@ -18,8 +18,12 @@ absl::Status WriteFile(const std::filesystem::path& path, std::string_view conte
 // so after a power failure they may see a part.
 absl::Status ReplaceFile(const std::filesystem::path& path, std::string_view contents);
 
-// Makes the missing parents too. If `path` itself is new, it is closed to other users.
+// These make the missing parents too. A new private folder is closed to other users.
+absl::Status MakeFolder(const std::filesystem::path& path);
 absl::Status MakePrivateFolder(const std::filesystem::path& path);
+
+// Puts the path before an error about a file's contents.
+absl::Status AboutFile(const std::filesystem::path& path, const absl::Status& error);
 
 }  // namespace hlod
 

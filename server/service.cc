@@ -13,8 +13,8 @@
 namespace hlod {
 namespace {
 
-// A message may quote a client's text. Clients drop a status of over 8 KiB, in which a byte may take
-// three, and refuse one that is not UTF-8.
+// A message may quote a client's text. Clients drop a status of over 8 KiB, in which a byte may
+// take three, and refuse one that is not UTF-8.
 std::string MessageForWire(std::string_view message) {
   constexpr size_t kMaxBytes = 2000;
   const std::string_view kept =

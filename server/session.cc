@@ -71,8 +71,9 @@ absl::Status Session::Apply(const v1::Command& command, const Call& call,
   return absl::InvalidArgumentError("a command is empty, or of a kind that this daemon lacks");
 }
 
-absl::StatusOr<Session::SharedProgram> Session::Load(const v1::Command::Load& load, const Call& call,
-                                             v1::CompileResponse& response) {
+absl::StatusOr<Session::SharedProgram> Session::Load(const v1::Command::Load& load,
+                                                     const Call& call,
+                                                     v1::CompileResponse& response) {
   HLOD_ASSIGN_OR_RETURN(NamedProgram named, compiler_.Compile(load.compile(), call, response));
   HLOD_ASSIGN_OR_RETURN(const Executable* executable, named.program->Load());
   // A cached artifact may come from a machine with another number of threads.
@@ -114,8 +115,8 @@ absl::StatusOr<std::vector<Session::SharedBuffer>> Session::Run(const v1::Comman
                                                                 v1::Reply::Outcome& outcome) {
   HLOD_ASSIGN_OR_RETURN(const auto named, Find<SharedProgram>(run.executable(), "an executable"));
   if (const size_t count = named->program->result_shapes().size(); run.results_size() != count) {
-    return absl::InvalidArgumentError(absl::StrCat("the program gives ", count, " results, and got ",
-                                                   run.results_size(), " ids for them"));
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the program gives ", count, " results, and got ", run.results_size(), " ids for them"));
   }
   HLOD_ASSIGN_OR_RETURN(std::vector<SharedBuffer> arguments, TakeArguments(run, *named->program));
   return RunProgram(*named, std::move(arguments), call,

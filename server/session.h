@@ -44,7 +44,7 @@ class Session {
 
   absl::Status Apply(const v1::Command& command, const Call& call, v1::Reply::Outcome& outcome);
   absl::StatusOr<SharedProgram> Load(const v1::Command::Load& load, const Call& call,
-                             v1::CompileResponse& response);
+                                     v1::CompileResponse& response);
   absl::Status Write(const v1::Command::Write& write);
   absl::StatusOr<Upload> StartUpload(const v1::ArrayShape& shape);
   absl::StatusOr<std::vector<SharedBuffer>> Run(const v1::Command::Run& run, const Call& call,

@@ -11,10 +11,11 @@ absl::Status FromRpc(int code, std::string_view message) {
 }
 
 template <typename Request, typename Response>
-absl::StatusOr<Response> CallUnary(
-    v1::Hlod::Stub& stub,
-    grpc::Status (v1::Hlod::Stub::*method)(grpc::ClientContext*, const Request&, Response*),
-    const Request& request, absl::Duration timeout) {
+absl::StatusOr<Response> CallUnary(v1::Hlod::Stub& stub,
+                                   grpc::Status (v1::Hlod::Stub::*method)(grpc::ClientContext*,
+                                                                          const Request&,
+                                                                          Response*),
+                                   const Request& request, absl::Duration timeout) {
   grpc::ClientContext context;
   context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
   Response response;

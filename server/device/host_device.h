@@ -2,9 +2,9 @@
 #define HLOD_SERVER_DEVICE_HOST_DEVICE_H_
 
 #include <cstdint>
+#include <deque>
 #include <list>
 #include <memory>
-#include <deque>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/synchronization/mutex.h"

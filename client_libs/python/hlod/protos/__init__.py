@@ -1,0 +1,1 @@
+"""The messages of protos/, which the build generates here."""

@@ -1,0 +1,72 @@
+// The subcommands of `hlod`. main.cc describes their flags.
+
+#ifndef HLOD_SERVER_CLI_COMMANDS_H_
+#define HLOD_SERVER_CLI_COMMANDS_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "server/daemon.h"
+
+namespace hlod::cli {
+
+struct ServeFlags {
+  DaemonOptions daemon;
+  double drain_seconds = 10;
+  std::string log_level = "info";
+};
+
+// Which daemon a command talks to.
+struct EndpointFlags {
+  std::string server;  // Empty for one within this process, which takes the next two.
+  std::string cache_folder;
+  std::string cpu_isa;
+};
+
+// What `run` and `compile` share.
+struct ModuleFlags {
+  EndpointFlags endpoint;
+  std::string path;
+  std::string target = "cpu";
+  std::string dump_folder;
+  std::vector<uint32_t> donate;
+  bool no_cache = false;
+  bool verify_passes = false;
+  double timeout_seconds = 0;  // 0 for none.
+};
+
+struct RunFlags {
+  ModuleFlags module;
+  std::vector<std::string> inputs;
+  bool random_inputs = false;
+  uint64_t seed = 0;
+  std::string output_folder;
+  bool profile = false;
+  int repeat = 0;
+  double tolerance = 0;  // 0 for that of the element type.
+};
+
+struct CompileFlags {
+  ModuleFlags module;
+  std::string architecture;
+  std::string output;
+};
+
+struct OptFlags {
+  std::string path;
+  std::vector<std::string> passes;  // Empty for the whole pipeline.
+  bool list = false;
+  bool time = false;
+};
+
+absl::Status Serve(const ServeFlags& flags);
+absl::Status Run(const RunFlags& flags);
+absl::Status Compile(const CompileFlags& flags);
+absl::Status Opt(const OptFlags& flags);
+absl::Status ShowStatus(const EndpointFlags& flags);
+
+}  // namespace hlod::cli
+
+#endif  // HLOD_SERVER_CLI_COMMANDS_H_
