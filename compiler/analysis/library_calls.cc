@@ -1,7 +1,23 @@
 #include "compiler/analysis/library_calls.h"
 
+#include "compiler/analysis/matrix_product.h"
+
 namespace hlod {
 
-bool IsLibraryConvolution(const Instruction& convolution) { return false; }
+bool IsMatrixProduct(const Instruction& instruction) {
+  return instruction.opcode == Opcode::kDot ||
+         (instruction.opcode == Opcode::kConvolution && AsMatrixProduct(instruction).has_value());
+}
+
+bool IsKeySort(const Instruction& sort) {
+  const Instruction* root = sort.called[0]->root();
+  auto is_parameter = [](const Instruction* x, int64_t number) {
+    return x->opcode == Opcode::kParameter && x->number == number;
+  };
+  const ElementType type = sort.operand(0)->type();
+  return (type == ElementType::kU32 || type == ElementType::kU64) &&
+         root->opcode == Opcode::kCompare && root->attributes().direction == Direction::kLt &&
+         is_parameter(root->operand(0), 0) && is_parameter(root->operand(1), 1);
+}
 
 }  // namespace hlod

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <ranges>
 
+#include "compiler/analysis/library_calls.h"
+#include "compiler/analysis/matrix_product.h"
 #include "compiler/analysis/stage.h"
 #include "compiler/rewrite/patterns.h"
 
@@ -50,6 +52,7 @@ Dims MatchingDims(const Instruction& instruction, int64_t operand) {
       return OtherDims(operand_rank, instruction.dimensions);
     case Opcode::kBitcastConvert:
     case Opcode::kDynamicSlice:
+    case Opcode::kMap:
     case Opcode::kSlice:
       return map;
     case Opcode::kConcatenate:
@@ -143,6 +146,14 @@ Locality LocalityOfStage(const Instruction& fusion) {
   return locality;
 }
 
+// A row of the result reads one image of the input.
+Locality LocalityOfConvolution(const Instruction& convolution) {
+  const ConvolutionDims& dims = convolution.attributes().convolution;
+  if (dims.feature_groups * dims.batch_groups > 1) return {1, {1, 1}};
+  const bool by_image = dims.input_batch == 0 && dims.output_batch == 0;
+  return {AsMatrixProduct(convolution)->rows(), {by_image ? convolution.shape.dim(0) : 1, 1}};
+}
+
 Locality LocalityOfDot(const Instruction& dot) {
   const Dims rows = MatchingDims(dot, 0);
   return {std::max<int64_t>(Product(Pick(dot.operand(0)->shape.dims(), rows)), 1),
@@ -182,6 +193,7 @@ const Instruction* ProducerOf(const Instruction* value) {
 Locality LocalityOf(const Instruction& instruction) {
   if (IsLoopFusion(instruction)) return LocalityOfStage(instruction);
   if (instruction.opcode == Opcode::kDot) return LocalityOfDot(instruction);
+if (IsMatrixProduct(instruction)) return LocalityOfConvolution(instruction);
   return {1, std::vector<int64_t>(instruction.operands.size(), 1)};
 }
 

@@ -1,16 +1,111 @@
 #include "compiler/analysis/matrix_product.h"
 
+#include <algorithm>
+
+#include "compiler/rewrite/patterns.h"
+
 namespace hlod {
+namespace {
+
+using Axis = MatrixProduct::Axis;
+
+// Drops axes of size 1 and joins those that continue each other, but leaves at least one.
+std::vector<Axis> Collapsed(const std::vector<Axis>& axes) {
+  std::vector<Axis> collapsed;
+  for (const Axis& axis : axes) {
+    if (axis.size == 1) continue;
+    if (!collapsed.empty() && collapsed.back().stride == axis.size * axis.stride) {
+      collapsed.back() = {collapsed.back().size * axis.size, axis.stride};
+    } else {
+      collapsed.push_back(axis);
+    }
+  }
+  if (collapsed.empty()) collapsed.push_back({1, 1});
+  return collapsed;
+}
+
+std::vector<Axis> AxesOf(DimSpan sizes, DimSpan dims) {
+  const Dims strides = RowMajorStrides(sizes);
+  std::vector<Axis> axes;
+  for (int64_t dim : dims) axes.push_back({sizes[dim], strides[dim]});
+  return Collapsed(axes);
+}
+
+std::optional<MatrixProduct> FromDot(const Instruction& dot) {
+  const DotDims& dims = dot.attributes().dot;
+  const Dims& lhs = dot.operand(0)->shape.dims();
+  const Dims& rhs = dot.operand(1)->shape.dims();
+  const std::vector<Axis> depth = AxesOf(rhs, dims.rhs_contracting);
+  const std::vector<Axis> columns = AxesOf(rhs, FreeDims(dot, 1));
+  if (depth.size() > 1 || columns.size() > 1) return std::nullopt;
+  MatrixProduct product = {.lhs_rows = AxesOf(lhs, FreeDims(dot, 0)),
+                           .lhs_depth = AxesOf(lhs, dims.lhs_contracting),
+                           .columns = columns[0].size,
+                           .rhs_depth_stride = depth[0].stride,
+                           .rhs_column_stride = columns[0].stride,
+                           .result_row_stride = columns[0].size};
+  for (size_t i = 0; i < dims.lhs_batch.size(); ++i) {
+    product.batch.push_back({lhs[dims.lhs_batch[i]], RowMajorStrides(lhs)[dims.lhs_batch[i]],
+                             RowMajorStrides(rhs)[dims.rhs_batch[i]],
+                             RowMajorStrides(dot.shape.dims())[i]});
+  }
+  return product;
+}
+
+// Each group is one product of the batch. The depth runs over the filter's dimensions in its order.
+std::optional<MatrixProduct> FromConvolution(const Instruction& convolution) {
+  const ConvolutionDims& dims = convolution.attributes().convolution;
+  const Shape& input = convolution.operand(0)->shape;
+  const Shape& filter = convolution.operand(1)->shape;
+  const Shape& output = convolution.shape;
+  const int64_t last = output.rank() - 1;
+  if (!SuitsMatrixProduct(convolution) || BitWidth(output.type()) < 32 || IsComplex(output.type()) ||
+      input.type() != output.type() || filter.type() != output.type() ||
+      dims.output_feature != last || dims.kernel_output_feature != last) {
+    return std::nullopt;
+  }
+  const Dims strides = RowMajorStrides(input.dims());
+  std::vector<Axis> rows(last);
+  std::vector<Axis> depth(last);
+  const Axis batch = rows[dims.output_batch] = {output.dim(dims.output_batch), strides[dims.input_batch]};
+  const Axis features = depth[dims.kernel_input_feature] = {filter.dim(dims.kernel_input_feature), strides[dims.input_feature]};
+  for (size_t i = 0; i < dims.input_spatial.size(); ++i) {
+    const WindowDim& w = convolution.attributes().window[i];
+    if (w.pad_low != 0 || w.pad_high != 0 || w.base_dilation != 1 || w.reversed) return std::nullopt;
+    const int64_t stride = strides[dims.input_spatial[i]];
+    const int64_t places = output.dim(dims.output_spatial[i]);
+    rows[dims.output_spatial[i]] = {places, places > 1 ? stride * w.stride : 0};
+    depth[dims.kernel_spatial[i]] = {w.size, w.size > 1 ? stride * w.window_dilation : 0};
+  }
+  const int64_t groups = dims.feature_groups * dims.batch_groups;
+  const int64_t columns = output.dim(last) / groups;
+  const Axis grouped = dims.batch_groups > 1 ? batch : features;
+  return MatrixProduct{.batch = {{groups, grouped.size * grouped.stride, columns, columns}},
+                       .lhs_rows = Collapsed(rows),
+                       .lhs_depth = Collapsed(depth),
+                       .columns = columns,
+                       .rhs_depth_stride = output.dim(last),
+                       .rhs_column_stride = 1,
+                       .result_row_stride = output.dim(last)};
+}
+
+}  // namespace
+
+int64_t MatrixProduct::batch_size() const {
+  int64_t size = 1;
+  for (const BatchAxis& axis : batch) size *= axis.size;
+  return size;
+}
+
+int64_t MatrixProduct::rows() const {
+  int64_t size = 1;
+  for (const Axis& axis : lhs_rows) size *= axis.size;
+  return size;
+}
 
 std::optional<int64_t> CollapsedStride(DimSpan sizes, DimSpan dims) {
-  const Dims strides = RowMajorStrides(sizes);
-  int64_t stride = 0;
-  for (int64_t dim : dims) {
-    if (sizes[dim] == 1) continue;
-    if (stride != 0 && stride != strides[dim] * sizes[dim]) return std::nullopt;
-    stride = strides[dim];
-  }
-  return stride == 0 ? 1 : stride;
+  const std::vector<Axis> axes = AxesOf(sizes, dims);
+  return axes.size() == 1 ? std::optional(axes[0].stride) : std::nullopt;
 }
 
 Dims FreeDims(const Instruction& dot, int64_t operand) {
@@ -20,29 +115,18 @@ Dims FreeDims(const Instruction& dot, int64_t operand) {
                                 : Join(dims.rhs_batch, dims.rhs_contracting));
 }
 
-std::optional<MatrixProduct> AsMatrixProduct(const Instruction& dot) {
-  const DotDims& dims = dot.attributes().dot;
-  const Dims& lhs = dot.operand(0)->shape.dims();
-  const Dims& rhs = dot.operand(1)->shape.dims();
-  const Dims rows = FreeDims(dot, 0);
-  const Dims columns = FreeDims(dot, 1);
-  const std::optional<int64_t> lhs_row = CollapsedStride(lhs, rows);
-  const std::optional<int64_t> lhs_depth = CollapsedStride(lhs, dims.lhs_contracting);
-  const std::optional<int64_t> rhs_depth = CollapsedStride(rhs, dims.rhs_contracting);
-  const std::optional<int64_t> rhs_column = CollapsedStride(rhs, columns);
-  if (!lhs_row || !lhs_depth || !rhs_depth || !rhs_column) return std::nullopt;
-  return MatrixProduct{
-      .batch = Pick(lhs, dims.lhs_batch),
-      .lhs_batch_strides = Pick(RowMajorStrides(lhs), dims.lhs_batch),
-      .rhs_batch_strides = Pick(RowMajorStrides(rhs), dims.rhs_batch),
-      .rows = Product(Pick(lhs, rows)),
-      .columns = Product(Pick(rhs, columns)),
-      .depth = Product(Pick(lhs, dims.lhs_contracting)),
-      .lhs_row_stride = *lhs_row,
-      .lhs_depth_stride = *lhs_depth,
-      .rhs_depth_stride = *rhs_depth,
-      .rhs_column_stride = *rhs_column,
-  };
+bool SuitsMatrixProduct(const Instruction& convolution) {
+  const ConvolutionDims& dims = convolution.attributes().convolution;
+  const int64_t columns = convolution.shape.dim(dims.output_feature) / dims.feature_groups / dims.batch_groups;
+  const int64_t channels = convolution.operand(1)->shape.dim(dims.kernel_input_feature);
+  const bool ungrouped = dims.feature_groups * dims.batch_groups == 1;
+  return convolution.type() != ElementType::kPred && convolution.shape.element_count() > 0 &&
+         convolution.operand(0)->shape.element_count() > 0 && TermCount(convolution) > 0 &&
+         (columns >= 4 || (ungrouped && channels >= 8));
+}
+
+std::optional<MatrixProduct> AsMatrixProduct(const Instruction& instruction) {
+  return instruction.opcode == Opcode::kDot ? FromDot(instruction) : FromConvolution(instruction);
 }
 
 }  // namespace hlod

@@ -3,33 +3,51 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "compiler/hlo/module.h"
 
 namespace hlod {
 
-// A dot as a batch of strided matrix products, whose result is dense: [batch..., rows, columns].
-// Strides count elements.
+// A dot or a convolution as a batch of matrix products. Strides count elements.
+//
+// The left operand's rows and depth may each run over several axes. For a convolution those overlap:
+// a row is the patch of the input under one window, and no copy of the patches is made.
 struct MatrixProduct {
-  Dims batch;
-  Dims lhs_batch_strides;
-  Dims rhs_batch_strides;
-  int64_t rows = 1;
+  struct Axis {
+    int64_t size;
+    int64_t stride;
+  };
+  struct BatchAxis {
+    int64_t size;
+    int64_t lhs_stride;
+    int64_t rhs_stride;
+    int64_t result_stride;
+  };
+
+  int64_t batch_size() const;
+  int64_t rows() const;
+
+  std::vector<BatchAxis> batch;
+  std::vector<Axis> lhs_rows;
+  std::vector<Axis> lhs_depth;
   int64_t columns = 1;
-  int64_t depth = 1;
-  int64_t lhs_row_stride = 0;
-  int64_t lhs_depth_stride = 0;
   int64_t rhs_depth_stride = 0;
   int64_t rhs_column_stride = 0;
+  int64_t result_row_stride = 0;
 };
 
 // The one stride with which some dimensions, in that order, run through a row-major array.
 std::optional<int64_t> CollapsedStride(DimSpan sizes, DimSpan dims);
 
-// Fails unless the rows, the columns and the depth each collapse.
-std::optional<MatrixProduct> AsMatrixProduct(const Instruction& dot);
+// Of a dot whose right operand's depth and columns each collapse, or of a convolution in the form
+// that CanonicalizeConvolutions gives.
+std::optional<MatrixProduct> AsMatrixProduct(const Instruction& instruction);
 
-// The dimensions of operand 0 or 1 that are neither batch nor contracting.
+// Whether a convolution's groups are wide enough to fill a matrix product's registers.
+bool SuitsMatrixProduct(const Instruction& convolution);
+
+// The dimensions of a dot's operand 0 or 1 that are neither batch nor contracting.
 Dims FreeDims(const Instruction& dot, int64_t operand);
 
 }  // namespace hlod

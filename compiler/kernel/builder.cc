@@ -211,8 +211,8 @@ void Builder::If(Value condition, double chance, absl::FunctionRef<void()> body)
   floor_ = outer_floor;
 }
 
-void Builder::ReturnIfSet(BufferId flag) {
-  Statement({.op = Op::kReturnIfSet, .target = static_cast<int32_t>(flag)});
+void Builder::ReturnIfCancelled() {
+  if (cancel_flag_ != kNone) Statement({.op = Op::kReturnIfSet, .target = cancel_flag_});
 }
 
 Kernel Builder::Finish(int64_t tasks) && {

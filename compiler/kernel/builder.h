@@ -92,7 +92,9 @@ class Builder {
   void Loop(double trips, absl::FunctionRef<void()> body);
   void BreakUnless(Value condition);
   void If(Value condition, double chance, absl::FunctionRef<void()> body);
-  void ReturnIfSet(BufferId flag);
+  // Polls the byte in `flag`, if one was given.
+  void set_cancel_flag(BufferId flag) { cancel_flag_ = static_cast<int32_t>(flag); }
+  void ReturnIfCancelled();
 
   // Whether the block that holds `x` is still open, and how deep it is.
   bool IsAvailable(Value x) const { return depths_[homes_[x.id]] >= 0; }
@@ -122,6 +124,7 @@ class Builder {
   int floor_ = 0;       // No node is placed above this depth,
   int load_floor_ = 0;  // and no load above this one.
   int32_t epoch_ = 0;
+  int32_t cancel_flag_ = kNone;
   absl::flat_hash_map<Key, int32_t, KeyHash> known_;
 };
 

@@ -95,7 +95,7 @@ Elements Lowering::Reduce(const Instruction& reduce, IndexSpan at) {
   return Finish(reduce, Fold(Pick(input.dims(), reduced), at, InitialValues(reduce), step));
 }
 
-// Padding and the holes of a dilated base add nothing.
+// Padding and the holes of a dilated base hold the initial values.
 Elements Lowering::ReduceWindow(const Instruction& instruction, IndexSpan at) {
   const std::vector<WindowDim>& window = instruction.attributes().window;
   const Shape& input = instruction.operand(0)->shape;
@@ -109,9 +109,11 @@ Elements Lowering::ReduceWindow(const Instruction& instruction, IndexSpan at) {
       const Index padded = at[dim] * w.stride + position[dim] * w.window_dilation - w.pad_low;
       from.push_back(Undilate(padded, w.base_dilation, input.dim(dim), is_real));
     }
-    Elements next = Step(instruction, total, from);
-    for (size_t i = 0; i < next.size(); ++i) next[i] = SelectElement(is_real, next[i], total[i]);
-    return next;
+    Elements terms = InitialValues(instruction);
+    for (size_t i = 0; i < terms.size() && is_real.constant() != 0; ++i) {
+      terms[i] = SelectElement(is_real, At(instruction.operands[i], from), terms[i]);
+    }
+    return Merge(instruction, total, terms);
   };
   return Finish(instruction, Fold(sizes, at, InitialValues(instruction), step));
 }

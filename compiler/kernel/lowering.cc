@@ -51,16 +51,20 @@ Elements Lowering::AllAt(const Instruction* instruction, IndexSpan coordinates) 
 Elements Lowering::Apply(const Computation& computation, const Elements& arguments) {
   Lowering inner(algebra_, status_);
   inner.depth_ = depth_ + 1;
+  inner.lanes_ = lanes_;
+  inner.active_ = active_;
+  
   for (const Element& argument : arguments) {
     inner.lanes_ = std::max({inner.lanes_, argument.real.lanes(), argument.imag ? argument.imag.lanes() : 1});
   }
+  const Element* next = arguments.begin();
+  for (const Instruction* parameter : computation.Parameters()) {
+    const Element* first = std::exchange(next, next + parameter->shape.leaf_count());
+    inner.Bind(parameter, {}, {first, next});
+  }
   // Taking the scalars in order keeps a long chain of them from recursing.
   for (const Instruction* each : computation.instructions()) {
-    if (each->opcode == Opcode::kParameter) {
-      inner.Bind(each, {}, {arguments[each->number]});
-    } else if (each->shape.is_array() && each->shape.rank() == 0) {
-      inner.AllAt(each, {});
-    }
+    if (each->shape.is_array() && each->shape.rank() == 0) inner.AllAt(each, {});
   }
   return inner.AllAt(computation.root(), {});
 }
@@ -135,6 +139,16 @@ Elements Lowering::Compute(const Instruction& instruction, IndexSpan at) {
       return ReduceWindow(instruction, at);
     case Opcode::kConvolution:
       return {Convolution(instruction, at)};
+    case Opcode::kConditional:
+    case Opcode::kWhile: {
+      auto holds_scalars = [](const Instruction* x) {
+        return std::ranges::all_of(x->shape.Leaves(), [](const Shape& leaf) { return leaf.is_array() && leaf.rank() == 0; });
+      };
+      if (!holds_scalars(&instruction) || !std::ranges::all_of(instruction.operands, holds_scalars)) break;
+      return instruction.opcode == Opcode::kWhile ? While(instruction) : Conditional(instruction);
+    }
+    case Opcode::kOptBarrier:
+      return AllAt(instruction.operand(0), at);
     default:
       break;
   }

@@ -37,7 +37,9 @@ class Lowering {
     return AllAt(instruction, coordinates)[0];
   }
 
-  // The result of a computation on scalars.
+  
+
+  // The result of a computation on scalars, given the leaves of its parameters.
   Elements Apply(const Computation& computation, const Elements& arguments);
 
   // The parts of a reduce or reduce-window. A simple reducer accumulates without narrowing, and
@@ -76,6 +78,10 @@ class Lowering {
   Element DynamicUpdateSlice(const Instruction& instruction, IndexSpan at);
   Index Undilate(const Index& padded, int64_t dilation, int64_t size, Value& is_real);
 
+  // lower_control.cc
+  Elements Conditional(const Instruction& conditional);
+  Elements While(const Instruction& loop);
+
   // lower_reductions.cc
   Elements Fold(DimSpan sizes, IndexSpan at, Elements total, FoldStep step);
   Elements Reduce(const Instruction& reduce, IndexSpan at);
@@ -84,7 +90,9 @@ class Lowering {
 
   IndexAlgebra& algebra_;
   absl::Status& status_;
+  
   int lanes_ = 1;  // Of the arguments, inside Apply.
+  Value active_;   // Inside a branch or loop: the lanes that have come this way.
   int depth_ = 0;
   absl::flat_hash_map<const Instruction*, Array> arrays_;
   absl::flat_hash_map<std::pair<const Instruction*, Index>, Elements> known_;

@@ -218,7 +218,7 @@ void Chooser::Choose(const Instruction& instruction) {
   const StageKind kind = StageKindOf(instruction);
   const bool has_loop = (kind != StageKind::kMap && kind != StageKind::kConcatenate) ||
                         instruction.opcode == Opcode::kGetTupleElement ||
-                        instruction.opcode == Opcode::kReduceWindow ||
+                        instruction.opcode == Opcode::kReduceWindow || instruction.opcode == Opcode::kMap ||
                         instruction.opcode == Opcode::kConvolution;
   storage.inlined = !has_loop && IsWorthInlining(instruction, tree);
   if (storage.inlined && !demand.in_memory) return;
@@ -243,6 +243,7 @@ bool IsFusible(const Instruction& instruction) {
     case Opcode::kDynamicUpdateSlice:
     case Opcode::kGather:
     case Opcode::kIota:
+    case Opcode::kMap:
     case Opcode::kPad:
     case Opcode::kReduce:
     case Opcode::kReduceWindow:
@@ -254,7 +255,7 @@ bool IsFusible(const Instruction& instruction) {
       return instruction.operand_count() <= kMaxJoinedParts ||
              instruction.shape.element_count() <= kMaxInlinedConstant;
     case Opcode::kConvolution:
-      return !IsLibraryConvolution(instruction);
+      return !IsMatrixProduct(instruction);
     case Opcode::kGetTupleElement:
       return instruction.operand(0)->opcode != Opcode::kGetTupleElement &&
              IsFusible(*instruction.operand(0));

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "compiler/analysis/call_graph.h"
+#include "compiler/analysis/library_calls.h"
 #include "compiler/analysis/locality.h"
 #include "compiler/analysis/matrix_product.h"
 #include "compiler/analysis/ordered_graph.h"
@@ -66,9 +67,9 @@ Group GroupOf(Instruction* operation) {
     group.inputs.push_back({ProducerOf(operand), locality.operand_parts[i]});
     if (locality.operand_parts[i] > 1) group.bytes = std::max(group.bytes, operand->shape.byte_size());
   }
-  if (operation->opcode == Opcode::kDot) {
+  if (IsMatrixProduct(*operation)) {
     const MatrixProduct product = *AsMatrixProduct(*operation);
-    group.limit = Product(product.batch) * std::max<int64_t>(product.rows / kMinMatrixRows, 1);
+    group.limit = product.batch_size() * std::max<int64_t>(product.rows() / kMinMatrixRows, 1);
   }
   return group;
 }
@@ -85,7 +86,7 @@ class TileFuser {
   // A reshape or get-tuple-element of a group's result travels with it.
   int32_t NodeOf(const Instruction* value) {
     const Instruction* producer = ProducerOf(value);
-    const bool tileable = IsLoopFusion(*producer) || producer->opcode == Opcode::kDot;
+    const bool tileable = IsLoopFusion(*producer) || IsMatrixProduct(*producer);
     return graph_.Find(tileable ? producer->id : value->id);
   }
   bool TryMerge(int32_t a, int32_t b);
@@ -132,7 +133,7 @@ bool TileFuser::IsTiled(int32_t node) const {
 bool TileFuser::Merge(const SideEffects& effects) {
   std::vector<Instruction*> candidates;
   for (Instruction* each : computation_.instructions()) {
-    if (!IsLoopFusion(*each) && each->opcode != Opcode::kDot) continue;
+    if (!IsLoopFusion(*each) && !IsMatrixProduct(*each)) continue;
     Group group = GroupOf(each);
     if (group.parts == 1) continue;
     if (group.bytes >= kMinBytes) candidates.push_back(each);

@@ -5,7 +5,11 @@
 #include "compiler/base/status_macros.h"
 #include "compiler/memory/insert_copies.h"
 #include "compiler/memory/schedule.h"
+#include "compiler/passes/canonicalize_convolutions.h"
 #include "compiler/passes/canonicalize_dots.h"
+#include "compiler/passes/canonicalize_sorts.h"
+#include "compiler/passes/expand.h"
+#include "compiler/passes/inline_maps.h"
 #include "compiler/passes/contract_multiply_adds.h"
 #include "compiler/passes/eliminate_common_subexpressions.h"
 #include "compiler/passes/eliminate_dead_code.h"
@@ -19,7 +23,12 @@
 namespace hlod {
 namespace {
 
+constexpr Pass kExpandBitcasts = {"expand-bitcasts", ExpandBitcasts};
 constexpr Pass kInlineCalls = {"inline-calls", InlineCalls};
+constexpr Pass kExpandOperations = {"expand-operations", ExpandOperations};
+constexpr Pass kInlineMaps = {"inline-maps", InlineMaps};
+constexpr Pass kCanonicalizeSorts = {"canonicalize-sorts", CanonicalizeSorts};
+constexpr Pass kCanonicalizeConvolutions = {"canonicalize-convolutions", CanonicalizeConvolutions};
 constexpr Pass kSimplify = {"simplify", Simplify};
 constexpr Pass kFoldConstants = {"fold-constants", FoldConstants};
 constexpr Pass kCse = {"cse", EliminateCommonSubexpressions};
@@ -33,7 +42,12 @@ constexpr Pass kSchedule = {"schedule", Schedule};
 constexpr Pass kInsertCopies = {"insert-copies", InsertCopies};
 
 constexpr Pass kAllPasses[] = {
+    kExpandBitcasts,
     kInlineCalls,
+    kExpandOperations,
+    kInlineMaps,
+    kCanonicalizeSorts,
+    kCanonicalizeConvolutions,
     kSimplify,
     kFoldConstants,
     kCse,
@@ -68,8 +82,8 @@ absl::Status RunPipeline(Module& module, PassManager& passes) {
     return changed ? RunAll({kSimplify, kCse, kDce}, module, passes).status() : absl::OkStatus();
   };
 
-  HLOD_RETURN_IF_ERROR(RunAll({kInlineCalls, kSimplify, kCse, kDce}, module, passes).status());
-  HLOD_RETURN_IF_ERROR(run_and_tidy({kCanonicalizeDots, kSplitReductions}));
+  HLOD_RETURN_IF_ERROR(RunAll({kExpandBitcasts, kInlineCalls, kExpandOperations, kInlineMaps, kSimplify, kCse, kDce}, module, passes).status());
+  HLOD_RETURN_IF_ERROR(run_and_tidy({kCanonicalizeSorts, kCanonicalizeConvolutions, kCanonicalizeDots, kSplitReductions}));
   return RunAll({kContractMultiplyAdds, kDce, kFuseLoops, kFuseTiles, kSchedule, kInsertCopies},
                 module, passes)
       .status();

@@ -45,6 +45,9 @@ Instruction* SimplifyOne(Instruction& instruction, Rewriter& builder, const Side
   if (shape.element_count() == 0 && !effects.Has(instruction)) {
     return builder.Constant(Literal(shape));
   }
+  if (instruction.opcode == Opcode::kFft && instruction.operand(0)->shape.element_count() == 0) {
+    return builder.FullInt(shape, 0);
+  }
   Instruction* simpler = IsElementwise(instruction.opcode)
                              ? SimplifyArithmetic(instruction, builder)
                              : SimplifyMovement(instruction, builder);

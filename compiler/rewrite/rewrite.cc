@@ -1,5 +1,6 @@
 #include "compiler/rewrite/rewrite.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace hlod {
@@ -70,6 +71,19 @@ bool Rewrite(Module& module, Rule rule, Revisit revisit) {
   for (Computation* computation : module.PostOrder()) {
     changed |= Rewrite(*computation, rule, revisit);
   }
+  return changed;
+}
+
+bool RewriteEach(Computation& computation, Opcode opcode, Rule rule) {
+  return std::ranges::count(computation.instructions(), opcode, &Instruction::opcode) > 0 &&
+         Rewrite(computation, [&](Instruction& each, Rewriter& builder) {
+           return each.opcode == opcode ? rule(each, builder) : nullptr;
+         });
+}
+
+bool RewriteEach(Module& module, Opcode opcode, Rule rule) {
+  bool changed = false;
+  for (Computation* computation : module.PostOrder()) changed |= RewriteEach(*computation, opcode, rule);
   return changed;
 }
 

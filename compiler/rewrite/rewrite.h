@@ -55,6 +55,10 @@ bool Rewrite(Computation& computation, Rule rule, Revisit revisit = Revisit::kNo
 // The same for each computation that the entry reaches, callees first.
 bool Rewrite(Module& module, Rule rule, Revisit revisit = Revisit::kNo);
 
+// Applies `rule` to the instructions of one opcode. It costs next to nothing where there are none.
+bool RewriteEach(Computation& computation, Opcode opcode, Rule rule);
+bool RewriteEach(Module& module, Opcode opcode, Rule rule);
+
 // Puts the instructions in the given order, which must respect their operands, and drops the rest.
 void Reorder(Computation& computation, absl::Span<Instruction* const> order);
 

@@ -54,7 +54,7 @@ bool Count(const Instruction& instruction, Census& census) {
 class LoopEmitter {
  public:
   LoopEmitter(const Instruction& loop, const BufferAssignment& assignment, const kernel::Traits& traits)
-      : loop_(loop), assignment_(assignment), builder_(traits), algebra_(builder_) {}
+      : loop_(loop), assignment_(assignment), builder_(traits), algebra_(builder_) { builder_.set_cancel_flag(builder_.Argument(0, 1)); }
 
   absl::StatusOr<LoopKernel> Run() &&;
 
@@ -74,7 +74,7 @@ class LoopEmitter {
   const BufferAssignment& assignment_;
   kernel::Builder builder_;
   kernel::IndexAlgebra algebra_;
-  BufferId cancel_flag_ = builder_.Argument(0, 1);
+  
   std::vector<BufferNumber> arguments_;
   absl::flat_hash_map<BufferNumber, BufferId> buffers_;
   absl::Status status_;
@@ -139,7 +139,7 @@ void LoopEmitter::Emit(const Instruction& instruction) {
       return builder_.Loop(100, [&] {
         Emit(*instruction.called[1]);
         builder_.BreakUnless(Scalar(instruction.called[1]->root()) != 0);
-        builder_.ReturnIfSet(cancel_flag_);
+        builder_.ReturnIfCancelled();
         Emit(*instruction.called[0]);
       });
     case Opcode::kConditional:

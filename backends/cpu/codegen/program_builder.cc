@@ -93,6 +93,7 @@ void ProgramBuilder::AddCopies(const Instruction& instruction, wire::Sequence& s
 void ProgramBuilder::DescribeStage(const Instruction& fusion, int64_t tiles, wire::Step& step) {
   std::string key = absl::StrCat(Fingerprint(*fusion.called[0]), tiles);
   std::vector<bool> in_tile;
+  if (PollsCancelFlag(fusion)) step.add_addresses()->set_space(wire::Address::CANCEL_FLAG);
   for (BufferNumber buffer : BuffersOf(fusion)) {
     in_tile.push_back(AddAddress(buffer, step).space() == wire::Address::TILE);
     key += in_tile.back() ? 't' : '-';
@@ -123,6 +124,8 @@ absl::Status ProgramBuilder::DescribeLoop(const Instruction& loop, wire::Step& s
 
 absl::Status ProgramBuilder::AddSteps(const Instruction& instruction, int64_t tiles, wire::Sequence& sequence) {
   if (OnlyForwards(instruction)) return absl::OkStatus();
+  const bool is_pure = instruction.opcode == Opcode::kSort || instruction.opcode == Opcode::kTopk;
+  if (is_pure && instruction.shape.byte_size() == 0) return absl::OkStatus();
   switch (instruction.opcode) {
     case Opcode::kAfterAll:
     case Opcode::kConstant:
@@ -210,8 +213,8 @@ int64_t LinkKernels(const KernelSet& kernels, wire::Program& program) {
   int64_t calls = 0;
   for (wire::Sequence& sequence : *program.mutable_sequences()) {
     for (wire::Step& step : *sequence.mutable_steps()) {
-      if (!step.has_kernel()) continue;
-      wire::KernelCall& call = *step.mutable_kernel();
+      if (!step.has_kernel() && !step.sort().has_comparator()) continue;
+      wire::KernelCall& call = step.has_kernel() ? *step.mutable_kernel() : *step.mutable_sort()->mutable_comparator();
       call.set_tasks(kernels[call.entry()].tasks);
       call.set_cycles(kernels[call.entry()].cycles);
       call.set_entry(entries[call.entry()]);

@@ -23,17 +23,25 @@ absl::StatusOr<int64_t> EmitStage(const StageEmitter& emitter, kernel::IndexAlge
   return tasks;
 }
 
+bool PollsCancelFlag(const Instruction& fusion) {
+  return fusion.opcode == Opcode::kWhile || std::ranges::any_of(fusion.called, [](const Computation* callee) {
+    return std::ranges::any_of(callee->instructions(), [](auto* each) { return PollsCancelFlag(*each); });
+  });
+}
+
 absl::StatusOr<kernel::Kernel> BuildStageKernel(const Instruction& fusion, int64_t tiles,
                                                 const std::vector<bool>& in_tile,
                                                 const kernel::Traits& traits) {
-  const StageEmitter emitter(*fusion.called[0]);
   kernel::Builder builder(traits);
+  const int32_t first = PollsCancelFlag(fusion) ? 1 : 0;
+  if (first == 1) builder.set_cancel_flag(builder.Argument(0, 1));
+  const StageEmitter emitter(*fusion.called[0]);
   kernel::IndexAlgebra algebra(builder);
   std::vector<StageBuffer> buffers;
   auto add = [&](const Instruction* array) {
     const auto position = static_cast<int32_t>(buffers.size());
     const int64_t share = in_tile[position] ? tiles : 1;
-    buffers.push_back({builder.Argument(position, array->shape.byte_size() / share),
+    buffers.push_back({builder.Argument(first + position, array->shape.byte_size() / share),
                        in_tile[position] ? array->shape.element_count() / tiles : 0});
   };
   std::ranges::for_each(emitter.parameters(), add);

@@ -12,16 +12,6 @@
 namespace hlod::cpu {
 namespace {
 
-template <typename Function>
-LoadedStep StepFrom(Function function) {
-  struct FunctionStep final : Step {
-    explicit FunctionStep(Function run) : run(std::move(run)) {}
-    absl::Status Run(const Frame& frame) const override { return run(frame); }
-    Function run;
-  };
-  return std::make_unique<FunctionStep>(std::move(function));
-}
-
 absl::Status RunTimed(const Step& step, const Frame& frame, StepProfile& profile) {
   const auto start = std::chrono::steady_clock::now();
   absl::Status status = step.Run(frame);
@@ -72,6 +62,14 @@ LoadedStep LoadCopy(const wire::Copy& copy, const StepContext& context) {
       }
       for (int64_t row = begin; row < end; ++row) std::memcpy(to + row * stride, from + row * row_bytes, row_bytes);
     });
+    return absl::OkStatus();
+  });
+}
+
+LoadedStep LoadCountDraws(const StepContext& context) {
+  return StepFrom([target = context.pointers[0]](const Frame& frame) {
+    std::memcpy(frame.Resolve(target), frame.draws, sizeof(*frame.draws));
+    ++*frame.draws;
     return absl::OkStatus();
   });
 }

@@ -32,6 +32,8 @@ class Sequence {
 LoadedStep LoadKernelCall(const wire::KernelCall& call, StepContext context);
 LoadedStep LoadCopy(const wire::Copy& copy, const StepContext& context);
 
+LoadedStep LoadCountDraws(const StepContext& context);
+
 // The sequences must outlive the step.
 LoadedStep LoadLoop(const Sequence& condition, const Sequence& body, const StepContext& context);
 LoadedStep LoadBranch(bool on_pred, std::vector<const Sequence*> branches, const StepContext& context);

@@ -8,7 +8,9 @@
 #include "absl/container/fixed_array.h"
 #include "absl/strings/str_cat.h"
 #include "backends/cpu/runtime/basic_steps.h"
+#include "backends/cpu/runtime/fft.h"
 #include "backends/cpu/runtime/matrix_product.h"
+#include "backends/cpu/runtime/sort.h"
 #include "backends/cpu/runtime/pages.h"
 #include "compiler/base/status_macros.h"
 #include "protos/cpu_program.pb.h"
@@ -86,6 +88,14 @@ LoadedStep CpuExecutable::LoadStep(const wire::Step& step, StepContext context) 
       return LoadCopy(step.copy(), context);
     case wire::Step::kMatrixProduct:
       return LoadMatrixProduct(step.matrix_product(), context);
+    case wire::Step::kSort:
+      return LoadSort(step.sort(), context);
+    case wire::Step::kTopK:
+      return LoadTopK(step.top_k(), context);
+    case wire::Step::kFft:
+      return LoadFft(step.fft(), context);
+    case wire::Step::kCountDraws:
+      return LoadCountDraws(context);
     case wire::Step::kLoop:
       return LoadLoop(sequences_[step.loop().condition()], sequences_[step.loop().body()], context);
     case wire::Step::kBranch: {
@@ -151,11 +161,13 @@ absl::Status CpuExecutable::Run(absl::Span<const void* const> arguments,
   std::ranges::transform(results, std::ranges::transform(arguments, bases.begin() + kFirstArgument, base).out, base);
   if (options.profile != nullptr) *options.profile = empty_profile_;
 
+  uint64_t draws = 0;
   const ThreadPool::Lease lease(ThreadPool::Shared());
   absl::Status status = sequences_.back().Run({
       .bases = bases.data(),
       .cancel = cancel,
       .profile = options.profile != nullptr ? options.profile->data() : nullptr,
+      .draws = &draws,
       .pool = &ThreadPool::Shared(),
       .tile_memory = scratch.data() + scratch_bytes_,
   });

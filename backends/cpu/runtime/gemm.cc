@@ -1,12 +1,12 @@
 #include "backends/cpu/runtime/gemm.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <memory>
 
 #include "backends/cpu/runtime/flush_subnormals.h"
-
-#define HLOD_INLINE [[gnu::always_inline]] inline
+#include "backends/cpu/runtime/vectors.h"
 
 namespace hlod::cpu {
 namespace {
@@ -28,17 +28,14 @@ PackedBlocks& ThreadBlocks() {
   return *kBlocks;
 }
 
-template <typename T, int kBytes>
-using Vector [[gnu::vector_size(kBytes), gnu::aligned(alignof(T)), gnu::may_alias]] = T;
-
 template <typename T>
 struct Tile {
   int64_t rows;
   int64_t columns;
   int64_t depth;
   const T* a;
-  int64_t a_row_stride;
-  int64_t a_depth_stride;
+  const int64_t* row_offsets;  // a[i, k] is at row_offsets[i] + depth_offsets[k].
+  const int64_t* depth_offsets;
   const T* b;  // Whole vectors can be read from each row.
   int64_t b_stride;
   T* c;
@@ -53,13 +50,13 @@ HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
   constexpr int64_t kLanes = kBytes / sizeof(T);
   const T* rows[kRows];
   for (int i = 0; i < kRows; ++i) {
-    rows[i] = tile.a + std::min<int64_t>(i, tile.rows - 1) * tile.a_row_stride;
+    rows[i] = tile.a + tile.row_offsets[std::min<int64_t>(i, tile.rows - 1)];
   }
   V sums[kRows][kVectors] = {};
   const T* b = tile.b;
-  int64_t at = 0;
-#pragma unroll 2
-  for (int64_t k = tile.depth; k > 0; --k, b += tile.b_stride, at += tile.a_depth_stride) {
+  #pragma unroll 4
+  for (int64_t k = 0; k < tile.depth; ++k, b += tile.b_stride) {
+    const int64_t at = tile.depth_offsets[k];
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
 #pragma unroll
@@ -90,12 +87,12 @@ HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
   }
 }
 
-// Goes down the rows of `tile`, which may be many. `a_tile_stride` leads from one tile to the next.
+// Goes down the rows of `tile`, which may be many.
 template <typename T, int kBytes, int kVectors>
-HLOD_INLINE void MultiplyPanel(Tile<T> tile, int64_t a_tile_stride) {
+HLOD_INLINE void MultiplyPanel(Tile<T> tile) {
   if constexpr (kVectors > 1) {
     if (tile.columns * sizeof(T) <= kVectors / 2 * kBytes) {
-      return MultiplyPanel<T, kBytes, kVectors / 2>(tile, a_tile_stride);
+      return MultiplyPanel<T, kBytes, kVectors / 2>(tile);
     }
   }
   for (int64_t left = tile.rows; left > 0; left -= kTileRows) {
@@ -107,37 +104,8 @@ HLOD_INLINE void MultiplyPanel(Tile<T> tile, int64_t a_tile_stride) {
     } else {
       MultiplyTile<T, kBytes, 2, kVectors>(tile);
     }
-    tile.a += a_tile_stride;
+    tile.row_offsets += kTileRows;
     tile.c += kTileRows * tile.c_stride;
-  }
-}
-
-// Transposes a square of 32 bytes a side.
-template <typename T>
-HLOD_INLINE void TransposeSquare(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
-  using Half = Vector<T, 16>;
-  using V = Vector<T, 32>;
-  constexpr int kHalf = 16 / sizeof(T);
-  for (int64_t first = 0; first < 2 * kHalf; first += kHalf) {
-    auto half = [&](int64_t row) { return reinterpret_cast<const Half*>(from + row * from_stride + first); };
-    auto out = [&](int64_t row) { return reinterpret_cast<V*>(to + (first + row) * to_stride); };
-    if constexpr (kHalf == 2) {
-      const V x = __builtin_shufflevector(*half(0), *half(2), 0, 1, 2, 3);
-      const V y = __builtin_shufflevector(*half(1), *half(3), 0, 1, 2, 3);
-      *out(0) = __builtin_shufflevector(x, y, 0, 4, 2, 6);
-      *out(1) = __builtin_shufflevector(x, y, 1, 5, 3, 7);
-    } else {
-      V r[4];
-      for (int i = 0; i < 4; ++i) r[i] = __builtin_shufflevector(*half(i), *half(i + 4), 0, 1, 2, 3, 4, 5, 6, 7);
-      const V low01 = __builtin_shufflevector(r[0], r[1], 0, 8, 1, 9, 4, 12, 5, 13);
-      const V high01 = __builtin_shufflevector(r[0], r[1], 2, 10, 3, 11, 6, 14, 7, 15);
-      const V low23 = __builtin_shufflevector(r[2], r[3], 0, 8, 1, 9, 4, 12, 5, 13);
-      const V high23 = __builtin_shufflevector(r[2], r[3], 2, 10, 3, 11, 6, 14, 7, 15);
-      *out(0) = __builtin_shufflevector(low01, low23, 0, 1, 8, 9, 4, 5, 12, 13);
-      *out(1) = __builtin_shufflevector(low01, low23, 2, 3, 10, 11, 6, 7, 14, 15);
-      *out(2) = __builtin_shufflevector(high01, high23, 0, 1, 8, 9, 4, 5, 12, 13);
-      *out(3) = __builtin_shufflevector(high01, high23, 2, 3, 10, 11, 6, 7, 14, 15);
-    }
   }
 }
 
@@ -173,32 +141,56 @@ HLOD_INLINE void PackColumns(const T* b, int64_t row_stride, int64_t column_stri
   }
 }
 
-// Copies a[rows, depth] into panels of kTileRows rows, in which the depth comes first.
+// Copies a[rows, depth] into panels of kTileRows rows, in which the depth comes first, and makes
+// `row_offsets` point there.
 template <typename T>
-HLOD_INLINE void PackRows(const T* a, int64_t row_stride, int64_t depth_stride, int64_t rows,
+HLOD_INLINE void PackRows(const T* a, int64_t* row_offsets, const int64_t* depth_offsets, int64_t rows,
                           int64_t depth, T* panels) {
-  const int64_t whole = row_stride == 1 ? rows / kTileRows * kTileRows : 0;
   for (int64_t first = 0; first < depth; first += 8) {
     const int64_t last = std::min(first + 8, depth);
-    for (int64_t i = 0; i < whole; i += kTileRows) {
+    for (int64_t i = 0; i < rows; i += kTileRows) {
+      const int64_t count = std::min<int64_t>(kTileRows, rows - i);
+      bool adjacent = count == kTileRows;
+      for (int r = 1; adjacent && r < kTileRows; ++r) adjacent = row_offsets[i + r] == row_offsets[i] + r;
       for (int64_t k = first; k < last; ++k) {
-        std::memcpy(panels + i * depth + k * kTileRows, a + k * depth_stride + i, kTileRows * sizeof(T));
+        T* to = panels + i * depth + k * kTileRows;
+        if (adjacent) {
+          std::memcpy(to, a + depth_offsets[k] + row_offsets[i], kTileRows * sizeof(T));
+        } else {
+#pragma clang loop unroll(disable) vectorize(disable)
+          for (int64_t r = 0; r < count; ++r) to[r] = a[depth_offsets[k] + row_offsets[i + r]];
+        }
       }
     }
-    for (int64_t i = whole; i < rows; ++i) {
-      T* row = panels + i / kTileRows * kTileRows * depth + i % kTileRows;
-      for (int64_t k = first; k < last; ++k) row[k * kTileRows] = a[i * row_stride + k * depth_stride];
-    }
+  }
+  for (int64_t i = 0; i < rows; ++i) row_offsets[i] = i / kTileRows * kTileRows * depth + i % kTileRows;
+}
+
+// The offsets of positions `first` to `first + count` along some axes.
+void FillOffsets(absl::Span<const Axis> axes, int64_t first, int64_t count, int64_t* offsets) {
+  for (const int64_t end = first + count; first < end;) {
+    int64_t offset = 0;
+    int64_t rest = first;
+    for (size_t i = axes.size() - 1; i > 0; rest /= axes[i--].size) offset += rest % axes[i].size * axes[i].stride;
+    offset += rest * axes[0].stride;
+    const int64_t run = axes.size() == 1 ? count : std::min(end - first, axes.back().size - first % axes.back().size);
+    for (int64_t i = 0; i < run; ++i, offset += axes.back().stride) *offsets++ = offset;
+    first += run;
   }
 }
+
+constexpr auto kPackedDepthOffsets = [] {
+  std::array<int64_t, kMaxDepth> offsets{};
+  for (int64_t k = 0; k < kMaxDepth; ++k) offsets[k] = k * kTileRows;
+  return offsets;
+}();
 
 template <typename T, int kBytes, int kVectors>
 HLOD_INLINE void Multiply(const Gemm& gemm) {
   constexpr int64_t kWidth = int64_t{kVectors} * kBytes / sizeof(T);
   constexpr int64_t kBlockColumns = kBlockBytes / sizeof(T);
   const FlushSubnormals flush;
-  const StridedMatrix& a = gemm.a;
-  const StridedMatrix& b = gemm.b;
+  const T* a = static_cast<const T*>(gemm.a);
   T* packed_a = reinterpret_cast<T*>(ThreadBlocks().a);
   T* packed_b = reinterpret_cast<T*>(ThreadBlocks().b);
   auto even_step = [](int64_t size, int64_t most, int64_t grain) {
@@ -207,39 +199,40 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
   };
   const int64_t depth_step = even_step(gemm.depth, kMaxDepth, 8);
   const int64_t row_step = even_step(gemm.rows, kBlockRows, kTileRows);
-
   // Packing pays where a panel is read often, and would otherwise be spread over the cache.
-  const bool packs_a = a.column_stride != 1;
-  const bool packs_b = b.column_stride != 1 || gemm.columns % kWidth != 0 ||
-                       (gemm.rows > 4 * kTileRows && b.row_stride * sizeof(T) > 256);
+  const bool packs_a = gemm.a_depth.back().stride * sizeof(T) > 256;
+  const bool packs_b = gemm.b_column_stride != 1 || gemm.columns % kWidth != 0 ||
+                       (gemm.rows > 4 * kTileRows && gemm.b_depth_stride * sizeof(T) > 128);
+  int64_t row_offsets[kBlockRows];
+  int64_t depth_offsets[kMaxDepth];
 
   for (int64_t k = 0; k < gemm.depth; k += depth_step) {
     const int64_t depth = std::min(depth_step, gemm.depth - k);
+    FillOffsets(gemm.a_depth, k, depth, depth_offsets);
     for (int64_t i = 0; i < gemm.rows; i += row_step) {
       const int64_t rows = std::min(row_step, gemm.rows - i);
-      const T* block_a = static_cast<const T*>(a.data) + i * a.row_stride + k * a.column_stride;
-      if (packs_a) PackRows(block_a, a.row_stride, a.column_stride, rows, depth, packed_a);
+      FillOffsets(gemm.a_rows, gemm.first_row + i, rows, row_offsets);
+      if (packs_a) PackRows(a, row_offsets, depth_offsets, rows, depth, packed_a);
       for (int64_t j = 0; j < gemm.columns; j += kWidth) {
-        const T* block_b = static_cast<const T*>(b.data) + k * b.row_stride + j * b.column_stride;
+        const T* block_b = static_cast<const T*>(gemm.b) + k * gemm.b_depth_stride + j * gemm.b_column_stride;
         const bool still_packed = i > 0 && gemm.columns <= kBlockColumns;
         if (packs_b && j % kBlockColumns == 0 && !still_packed) {
-          PackColumns<T, kWidth>(block_b, b.row_stride, b.column_stride, depth,
+          PackColumns<T, kWidth>(block_b, gemm.b_depth_stride, gemm.b_column_stride, depth,
                                  std::min(kBlockColumns, gemm.columns - j), packed_b);
         }
-        const Tile<T> panel = {
+        MultiplyPanel<T, kBytes, kVectors>({
             .rows = rows,
             .columns = std::min(kWidth, gemm.columns - j),
             .depth = depth,
-            .a = packs_a ? packed_a : block_a,
-            .a_row_stride = packs_a ? 1 : a.row_stride,
-            .a_depth_stride = packs_a ? kTileRows : 1,
+            .a = packs_a ? packed_a : a,
+            .row_offsets = row_offsets,
+            .depth_offsets = packs_a ? kPackedDepthOffsets.data() : depth_offsets,
             .b = packs_b ? packed_b + j % kBlockColumns * depth : block_b,
-            .b_stride = packs_b ? kWidth : b.row_stride,
+            .b_stride = packs_b ? kWidth : gemm.b_depth_stride,
             .c = static_cast<T*>(gemm.c) + i * gemm.c_row_stride + j,
             .c_stride = gemm.c_row_stride,
             .accumulate = k > 0,
-        };
-        MultiplyPanel<T, kBytes, kVectors>(panel, kTileRows * (packs_a ? depth : a.row_stride));
+        });
       }
     }
   }
@@ -251,12 +244,12 @@ void MultiplyBaseline(const Gemm& gemm) {
 }
 
 template <typename T>
-[[gnu::target("avx2,fma")]] void MultiplyAvx2(const Gemm& gemm) {
+[[HLOD_AVX2]] void MultiplyAvx2(const Gemm& gemm) {
   Multiply<T, 32, 2>(gemm);
 }
 
 template <typename T>
-[[gnu::target("avx512f,avx512vl,avx512dq,avx512bw,fma"), clang::min_vector_width(512)]] void
+[[HLOD_AVX512]] void
 MultiplyAvx512(const Gemm& gemm) {
   Multiply<T, 64, 4>(gemm);
 }

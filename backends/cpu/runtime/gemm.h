@@ -6,25 +6,31 @@
 
 #include <cstdint>
 
+#include "absl/types/span.h"
 #include "backends/cpu/runtime/isa.h"
 #include "compiler/hlo/element_type.h"
 
 namespace hlod::cpu {
 
 // Strides count elements.
-struct StridedMatrix {
-  const void* data;
-  int64_t row_stride;
-  int64_t column_stride;
+struct Axis {
+  int64_t size;
+  int64_t stride;
 };
 
-// c[rows, columns] = a[rows, depth] * b[depth, columns]. No size is zero.
+// c[rows, columns] = a[first_row + rows, depth] * b[depth, columns]. No size is zero. The rows and
+// the depth of `a` each count through some axes, the last one fastest.
 struct Gemm {
+  int64_t first_row;
   int64_t rows;
   int64_t columns;
   int64_t depth;
-  StridedMatrix a;
-  StridedMatrix b;
+  const void* a;
+  absl::Span<const Axis> a_rows;
+  absl::Span<const Axis> a_depth;
+  const void* b;
+  int64_t b_depth_stride;
+  int64_t b_column_stride;
   void* c;
   int64_t c_row_stride;
 };

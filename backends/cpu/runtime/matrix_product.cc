@@ -31,13 +31,14 @@ class MatrixProductStep final : public Step {
         pointers_(context.pointers),
         width_(ByteWidth(static_cast<ElementType>(product_.type()))),
         multiply_(GemmFor(static_cast<ElementType>(product_.type()), context.isa)) {
-    for (int64_t size : product_.batch()) batch_ *= size;
-    cycles_ = static_cast<double>(batch_ * product_.rows() * product_.columns()) *
-              static_cast<double>(product_.depth() * width_) / 64;
+    for (const auto& axis : product_.batch()) batch_ *= axis.size();
+    for (const auto& axis : product_.lhs_rows()) rows_ *= row_axes_.emplace_back(axis.size(), axis.stride()).size;
+    for (const auto& axis : product_.lhs_depth()) depth_ *= depth_axes_.emplace_back(axis.size(), axis.stride()).size;
+    cycles_ = static_cast<double>(batch_ * rows_ * product_.columns()) * static_cast<double>(depth_ * width_) / 64;
   }
 
   absl::Status Run(const Frame& frame) const override {
-    const int64_t rows = batch_ * product_.rows();
+    const int64_t rows = batch_ * rows_;
     const int64_t columns = product_.columns();
     const int64_t threads = std::min<int64_t>(frame.threads(), static_cast<int64_t>(cycles_ / kMinCyclesPerThread));
     const int64_t pieces = std::max<int64_t>(threads, 1) * (1 + static_cast<int64_t>(cycles_ / kCyclesBetweenPolls / frame.threads()));
@@ -54,7 +55,7 @@ class MatrixProductStep final : public Step {
         if (pieces % count == 0 && 4 * columns / count >= rows / (pieces / count) && columns >= 2 * kColumnGrain * count) across = count;
       }
     }
-    const int64_t grain = batch_ >= pieces ? product_.rows() : kRowGrain;
+    const int64_t grain = batch_ >= pieces ? rows_ : kRowGrain;
     frame.pool->ParallelFor(pieces, [&](int64_t piece, int) {
       if (frame.cancel->load(std::memory_order_relaxed)) return;
       Multiply(frame, Piece(rows, grain, pieces / across, piece / across),
@@ -69,23 +70,31 @@ class MatrixProductStep final : public Step {
     const wire::MatrixProduct& p = product_;
     if (columns.begin == columns.end) return;
     for (int64_t row = rows.begin; row < rows.end;) {
-      const int64_t first = row % p.rows();
-      const int64_t count = std::min(rows.end - row, p.rows() - first);
-      int64_t lhs = first * p.lhs_row_stride();
+      const int64_t first = row % rows_;
+      const int64_t count = std::min(rows.end - row, rows_ - first);
+      int64_t lhs = 0;
       int64_t rhs = columns.begin * p.rhs_column_stride();
-      int64_t matrix = row / p.rows();
-      for (int dim = p.batch_size() - 1; dim >= 0; matrix /= p.batch(dim--)) {
-        lhs += matrix % p.batch(dim) * p.lhs_batch_strides(dim);
-        rhs += matrix % p.batch(dim) * p.rhs_batch_strides(dim);
+      int64_t result = first * p.result_row_stride() + columns.begin;
+      int64_t matrix = row / rows_;
+      for (int dim = p.batch_size() - 1; dim >= 0; matrix /= p.batch(dim--).size()) {
+        const int64_t index = matrix % p.batch(dim).size();
+        lhs += index * p.batch(dim).lhs_stride();
+        rhs += index * p.batch(dim).rhs_stride();
+        result += index * p.batch(dim).result_stride();
       }
       multiply_({
+          .first_row = first,
           .rows = count,
           .columns = columns.end - columns.begin,
-          .depth = p.depth(),
-          .a = {frame.Resolve(pointers_[0]) + lhs * width_, p.lhs_row_stride(), p.lhs_depth_stride()},
-          .b = {frame.Resolve(pointers_[1]) + rhs * width_, p.rhs_depth_stride(), p.rhs_column_stride()},
-          .c = frame.Resolve(pointers_[2]) + (row * p.columns() + columns.begin) * width_,
-          .c_row_stride = p.columns(),
+          .depth = depth_,
+          .a = frame.Resolve(pointers_[0]) + lhs * width_,
+          .a_rows = row_axes_,
+          .a_depth = depth_axes_,
+          .b = frame.Resolve(pointers_[1]) + rhs * width_,
+          .b_depth_stride = p.rhs_depth_stride(),
+          .b_column_stride = p.rhs_column_stride(),
+          .c = frame.Resolve(pointers_[2]) + result * width_,
+          .c_row_stride = p.result_row_stride(),
       });
       row += count;
     }
@@ -95,7 +104,11 @@ class MatrixProductStep final : public Step {
   std::vector<Pointer> pointers_;
   int64_t width_;
   GemmFunction multiply_;
+  std::vector<Axis> row_axes_;
+  std::vector<Axis> depth_axes_;
   int64_t batch_ = 1;
+  int64_t rows_ = 1;
+  int64_t depth_ = 1;
   double cycles_ = 0;
 };
 

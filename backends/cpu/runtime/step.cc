@@ -1,6 +1,10 @@
 #include "backends/cpu/runtime/step.h"
 
 #include <algorithm>
+#include <atomic>
+
+#include "absl/strings/str_cat.h"
+#include "backends/cpu/runtime/pages.h"
 
 namespace hlod::cpu {
 namespace {
@@ -24,6 +28,22 @@ void Frame::ParallelRanges(int64_t count, double cycles,
   pool->ParallelFor(ranges, [&](int64_t range, int) {
     if (!cancel->load(std::memory_order_relaxed)) body(start(range), start(range + 1));
   });
+}
+
+absl::Status Frame::ParallelRanges(int64_t count, double cycles, int64_t bytes,
+                                   absl::FunctionRef<void(int64_t, int64_t, char*)> body) const {
+  std::atomic<bool> failed = false;
+  ParallelRanges(count, cycles, [&](int64_t begin, int64_t end) {
+    absl::StatusOr<Pages> memory = BorrowScratch(bytes);
+    if (!memory.ok()) {
+      failed = true;
+      return;
+    }
+    body(begin, end, memory->data());
+    ReturnScratch(*std::move(memory));
+  });
+  if (!failed) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat("could not allocate ", bytes, " bytes to work in"));
 }
 
 }  // namespace hlod::cpu

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -30,6 +31,7 @@ struct Frame {
   char* const* bases = nullptr;
   const CancelFlag* cancel = nullptr;
   StepProfile* profile = nullptr;
+  uint64_t* draws = nullptr;  // How many `rng` instructions have run.
 
   // Null inside a tiled fusion, which has the threads already.
   ThreadPool* pool = nullptr;
@@ -50,6 +52,10 @@ struct Frame {
   // are worth. Skips the remaining ranges once the run is cancelled.
   void ParallelRanges(int64_t count, double cycles,
                       absl::FunctionRef<void(int64_t begin, int64_t end)> body) const;
+
+  // The same, and each call has `bytes` of memory to itself.
+  absl::Status ParallelRanges(int64_t count, double cycles, int64_t bytes,
+                      absl::FunctionRef<void(int64_t begin, int64_t end, char* memory)> body) const;
 };
 
 class Step {
@@ -76,6 +82,16 @@ struct StepContext {
 };
 
 using LoadedStep = absl::StatusOr<std::unique_ptr<Step>>;
+
+template <typename Function>
+LoadedStep StepFrom(Function function) {
+  struct FunctionStep final : Step {
+    explicit FunctionStep(Function run) : run(std::move(run)) {}
+    absl::Status Run(const Frame& frame) const override { return run(frame); }
+    Function run;
+  };
+  return std::make_unique<FunctionStep>(std::move(function));
+}
 
 }  // namespace hlod::cpu
 
