@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "compiler/base/cancellation.h"
+#include "compiler/hlo/shape.h"
 
 namespace hlod {
 
@@ -21,9 +22,25 @@ struct StepProfile {
   int64_t nanoseconds = 0;
 };
 
+// The client's end of a run's infeed and outfeed instructions. Each call moves the data of one
+// instruction: `shapes` are the leaves of its infeed or outfeed shape, without the token that
+// orders it, and `buffers` hold one address for each. A call may block until the client is ready.
+// If it fails, the run must end with that error. A run makes one call at a time, from any thread.
+class HostFeeds {
+ public:
+  virtual ~HostFeeds() = default;
+
+  virtual absl::Status Infeed(absl::Span<const Shape> shapes, absl::Span<void* const> buffers) = 0;
+  virtual absl::Status Outfeed(absl::Span<const Shape> shapes,
+                               absl::Span<const void* const> buffers) = 0;
+};
+
 struct RunOptions {
   const CancelFlag* cancel = nullptr;
   std::vector<StepProfile>* profile = nullptr;  // If set, receives one entry for each step.
+
+  // The daemon always sets it. Without it, reaching an infeed or outfeed is FAILED_PRECONDITION.
+  HostFeeds* feeds = nullptr;
 };
 
 // A loaded artifact. Several threads may run it at once.
