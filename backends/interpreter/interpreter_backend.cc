@@ -14,6 +14,7 @@
 #include "compiler/hlo/import.h"
 #include "compiler/hlo/printer.h"
 #include "compiler/interpreter/interpreter.h"
+#include "compiler/passes/pad_dynamic_dimensions.h"
 
 namespace hlod::interpreter {
 namespace {
@@ -147,6 +148,7 @@ absl::StatusOr<CompiledProgram> Compile(Module module, const CompileOptions& opt
   if (!options.architecture.empty()) {
     return absl::InvalidArgumentError("the interpreter target takes no architecture");
   }
+  HLOD_RETURN_IF_ERROR(PadDynamicDimensions(module).status());
   if (options.dump) options.dump("module.hlo", ToText(module));
   CompiledProgram compiled{.aliases = ResolveAliases(module), .temp_bytes = TempBytes(module)};
   if (!ExportWithoutNames(std::move(module)).SerializeToString(&compiled.program)) {

@@ -8,16 +8,22 @@
 #include "compiler/passes/canonicalize_convolutions.h"
 #include "compiler/passes/canonicalize_dots.h"
 #include "compiler/passes/canonicalize_sorts.h"
-#include "compiler/passes/expand.h"
-#include "compiler/passes/inline_maps.h"
 #include "compiler/passes/contract_multiply_adds.h"
 #include "compiler/passes/eliminate_common_subexpressions.h"
 #include "compiler/passes/eliminate_dead_code.h"
+#include "compiler/passes/expand.h"
 #include "compiler/passes/fold_constants.h"
+#include "compiler/passes/fold_known_values.h"
 #include "compiler/passes/fuse_loops.h"
 #include "compiler/passes/fuse_tiles.h"
+#include "compiler/passes/hoist_loop_invariants.h"
 #include "compiler/passes/inline_calls.h"
+#include "compiler/passes/inline_maps.h"
+#include "compiler/passes/pad_dynamic_dimensions.h"
+#include "compiler/passes/prune_loop_state.h"
+#include "compiler/passes/remove_short_loops.h"
 #include "compiler/passes/simplify.h"
+#include "compiler/passes/sink_loop_constants.h"
 #include "compiler/passes/split_reductions.h"
 
 namespace hlod {
@@ -33,6 +39,12 @@ constexpr Pass kSimplify = {"simplify", Simplify};
 constexpr Pass kFoldConstants = {"fold-constants", FoldConstants};
 constexpr Pass kCse = {"cse", EliminateCommonSubexpressions};
 constexpr Pass kDce = {"dce", EliminateDeadCode};
+constexpr Pass kPadDynamicDimensions = {"pad-dynamic-dimensions", PadDynamicDimensions};
+constexpr Pass kSinkLoopConstants = {"sink-loop-constants", SinkLoopConstants};
+constexpr Pass kFoldKnownValues = {"fold-known-values", FoldKnownValues};
+constexpr Pass kRemoveShortLoops = {"remove-short-loops", RemoveShortLoops};
+constexpr Pass kPruneLoopState = {"prune-loop-state", PruneLoopState};
+constexpr Pass kHoistLoopInvariants = {"hoist-loop-invariants", HoistLoopInvariants};
 constexpr Pass kCanonicalizeDots = {"canonicalize-dots", CanonicalizeDots};
 constexpr Pass kSplitReductions = {"split-reductions", SplitReductions};
 constexpr Pass kContractMultiplyAdds = {"contract-multiply-adds", ContractMultiplyAdds};
@@ -52,6 +64,12 @@ constexpr Pass kAllPasses[] = {
     kFoldConstants,
     kCse,
     kDce,
+    kPadDynamicDimensions,
+    kSinkLoopConstants,
+    kFoldKnownValues,
+    kRemoveShortLoops,
+    kPruneLoopState,
+    kHoistLoopInvariants,
     kCanonicalizeDots,
     kSplitReductions,
     kContractMultiplyAdds,
@@ -82,8 +100,15 @@ absl::Status RunPipeline(Module& module, PassManager& passes) {
     return changed ? RunAll({kSimplify, kCse, kDce}, module, passes).status() : absl::OkStatus();
   };
 
-  HLOD_RETURN_IF_ERROR(RunAll({kExpandBitcasts, kInlineCalls, kExpandOperations, kInlineMaps, kSimplify, kCse, kDce}, module, passes).status());
-  HLOD_RETURN_IF_ERROR(run_and_tidy({kCanonicalizeSorts, kCanonicalizeConvolutions, kCanonicalizeDots, kSplitReductions}));
+  HLOD_RETURN_IF_ERROR(RunAll({kExpandBitcasts, kPadDynamicDimensions, kInlineCalls,
+                               kExpandOperations, kInlineMaps, kSimplify, kCse, kDce},
+                              module, passes)
+                           .status());
+  HLOD_RETURN_IF_ERROR(
+      run_and_tidy({kSinkLoopConstants, kFoldKnownValues, kRemoveShortLoops, kPruneLoopState}));
+  HLOD_RETURN_IF_ERROR(run_and_tidy(
+      {kCanonicalizeSorts, kCanonicalizeConvolutions, kCanonicalizeDots, kSplitReductions}));
+  HLOD_RETURN_IF_ERROR(run_and_tidy({kHoistLoopInvariants, kPruneLoopState}));
   return RunAll({kContractMultiplyAdds, kDce, kFuseLoops, kFuseTiles, kSchedule, kInsertCopies},
                 module, passes)
       .status();
