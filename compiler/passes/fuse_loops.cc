@@ -11,14 +11,15 @@
 #include "compiler/analysis/stage.h"
 #include "compiler/passes/choose_storage.h"
 #include "compiler/passes/outline.h"
+#include "compiler/rewrite/patterns.h"
 #include "compiler/rewrite/rewrite.h"
 
 namespace hlod {
 namespace {
 
-constexpr size_t kMaxMembers = 240;
-constexpr size_t kMaxInputs = 14;       // Arrays that one loop streams through.
-constexpr size_t kMaxRoots = 48;        // Most are left unstored once their users have joined.
+constexpr size_t kMaxMembers = 400;
+constexpr size_t kMaxInputs = 14;  // Arrays that one loop streams through.
+constexpr size_t kMaxRoots = 96;   // Most are left unstored once their users have joined.
 constexpr size_t kSiblingsTried = 3;
 
 // A value in a buffer that a stage loads.
@@ -31,6 +32,7 @@ struct Cluster {
   StageKind kind = StageKind::kMap;
   const Instruction* reduction = nullptr;
   int64_t elements = 0;  // Of each result; a reduction's inputs have more.
+  int64_t weight = 0;    // Of the operations that it applies to each result.
   std::vector<Instruction*> roots;
   std::vector<Instruction*> members;
   std::vector<Input> inputs;
@@ -50,9 +52,13 @@ bool CanShareLoops(const Cluster& a, const Cluster& b) {
   }
   const Cluster& map = a.reduction == nullptr ? a : b;
   const Cluster& other = a.reduction == nullptr ? b : a;
-  return map.elements == other.elements ||
-         (other.reduction != nullptr &&
-          map.elements == other.reduction->operand(0)->shape.element_count());
+  if (other.reduction == nullptr) return map.elements == other.elements;
+  const Shape& input = other.reduction->operand(0)->shape;
+  if (map.elements != other.elements) return map.elements == input.element_count();
+  // Along rows, the results come one at a time, so much work on them is better vectorised apart.
+  const bool along_rows = std::ranges::count(other.reduction->dimensions, input.rank() - 1) > 0;
+  return !along_rows || map.elements < 8 ||
+         map.weight + other.weight <= 2 + TermCount(*other.reduction) / 8;
 }
 
 class LoopFuser {
@@ -97,13 +103,17 @@ void LoopFuser::AddStage(Instruction* root) {
     const auto [member, aligned] = pending.back();
     pending.pop_back();
     cluster.members.push_back(member);
+    if (IsElementwise(member->opcode) && member->shape.element_count() == cluster.elements) {
+      cluster.weight += IsCostly(member->opcode) ? 12 : 1;
+    }
     for (int64_t i = 0; i < member->operand_count(); ++i) {
       Instruction* operand = member->operand(i);
-      const bool keeps_position =
-          IsElementwise(member->opcode) || member->opcode == Opcode::kReshape ||
-          member->opcode == Opcode::kGetTupleElement ||
-          (member->opcode == Opcode::kBitcastConvert && member->shape.rank() == operand->shape.rank()) ||
-          (member == cluster.reduction && i < member->operand_count() / 2);
+      const bool keeps_position = IsElementwise(member->opcode) ||
+                                  member->opcode == Opcode::kReshape ||
+                                  member->opcode == Opcode::kGetTupleElement ||
+                                  (member->opcode == Opcode::kBitcastConvert &&
+                                   member->shape.rank() == operand->shape.rank()) ||
+                                  (member == cluster.reduction && i < member->operand_count() / 2);
       const bool is_destination =
           member == hero && cluster.kind == StageKind::kUpdate && i < DestinationCount(*hero);
       if (storage_[operand->id].inlined && !is_destination) {
@@ -159,10 +169,12 @@ bool LoopFuser::TryMerge(int32_t a, int32_t b) {
   if (streams.size() > kMaxInputs || !graph_.TryMerge(a, b)) return false;
 
   Cluster merged = std::move(second.reduction != nullptr ? second : first);
-  const Cluster& other = merged.reduction != nullptr && second.reduction != nullptr ? first : second;
+  const Cluster& other =
+      merged.reduction != nullptr && second.reduction != nullptr ? first : second;
   merged.roots.insert(merged.roots.end(), other.roots.begin(), other.roots.end());
   merged.members.insert(merged.members.end(), other.members.begin(), other.members.end());
   merged.inputs = std::move(inputs);
+  if (other.elements == merged.elements) merged.weight += other.weight;
   clusters_.erase(a);
   clusters_.erase(b);
   clusters_[graph_.Find(a)] = std::move(merged);

@@ -19,12 +19,14 @@
 #include "compiler/passes/hoist_loop_invariants.h"
 #include "compiler/passes/inline_calls.h"
 #include "compiler/passes/inline_maps.h"
+#include "compiler/passes/map_loops.h"
 #include "compiler/passes/pad_dynamic_dimensions.h"
 #include "compiler/passes/prune_loop_state.h"
 #include "compiler/passes/remove_short_loops.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sink_loop_constants.h"
 #include "compiler/passes/split_reductions.h"
+#include "compiler/passes/unroll_loops.h"
 
 namespace hlod {
 namespace {
@@ -33,6 +35,8 @@ constexpr Pass kExpandBitcasts = {"expand-bitcasts", ExpandBitcasts};
 constexpr Pass kInlineCalls = {"inline-calls", InlineCalls};
 constexpr Pass kExpandOperations = {"expand-operations", ExpandOperations};
 constexpr Pass kInlineMaps = {"inline-maps", InlineMaps};
+constexpr Pass kUnrollLoops = {"unroll-loops", UnrollLoops};
+constexpr Pass kMapLoops = {"map-loops", MapLoops};
 constexpr Pass kCanonicalizeSorts = {"canonicalize-sorts", CanonicalizeSorts};
 constexpr Pass kCanonicalizeConvolutions = {"canonicalize-convolutions", CanonicalizeConvolutions};
 constexpr Pass kSimplify = {"simplify", Simplify};
@@ -58,6 +62,8 @@ constexpr Pass kAllPasses[] = {
     kInlineCalls,
     kExpandOperations,
     kInlineMaps,
+    kUnrollLoops,
+    kMapLoops,
     kCanonicalizeSorts,
     kCanonicalizeConvolutions,
     kSimplify,
@@ -104,10 +110,10 @@ absl::Status RunPipeline(Module& module, PassManager& passes) {
                                kExpandOperations, kInlineMaps, kSimplify, kCse, kDce},
                               module, passes)
                            .status());
-  HLOD_RETURN_IF_ERROR(
-      run_and_tidy({kSinkLoopConstants, kFoldKnownValues, kRemoveShortLoops, kPruneLoopState}));
   HLOD_RETURN_IF_ERROR(run_and_tidy(
-      {kCanonicalizeSorts, kCanonicalizeConvolutions, kCanonicalizeDots, kSplitReductions}));
+      {kSinkLoopConstants, kFoldKnownValues, kRemoveShortLoops, kUnrollLoops, kPruneLoopState}));
+  HLOD_RETURN_IF_ERROR(run_and_tidy({kMapLoops, kCanonicalizeSorts, kCanonicalizeConvolutions,
+                                     kCanonicalizeDots, kSplitReductions}));
   HLOD_RETURN_IF_ERROR(run_and_tidy({kHoistLoopInvariants, kPruneLoopState}));
   return RunAll({kContractMultiplyAdds, kDce, kFuseLoops, kFuseTiles, kSchedule, kInsertCopies},
                 module, passes)

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <vector>
 
 #include "compiler/passes/simplify.h"
 #include "compiler/rewrite/patterns.h"
@@ -65,8 +66,7 @@ Instruction* SimplifyCommutative(const Instruction& instruction) {
     // x + -0 => x, x * 1 => x, max(x, -inf) => x, x & ~0 => x, x | 0 => x
     if (IdentityOf(opcode, instruction.type()) == *splat) return instruction.operand(1 - side);
     // x * 0 => 0 and x & 0 => 0, on integers
-    if (exact && (opcode == Opcode::kMultiply || opcode == Opcode::kAnd) &&
-        splat->GetInt(0) == 0) {
+    if (exact && (opcode == Opcode::kMultiply || opcode == Opcode::kAnd) && splat->GetInt(0) == 0) {
       return constant;
     }
     // x | ~0 => ~0
@@ -118,9 +118,55 @@ Instruction* SimplifyPower(const Instruction& power, Builder& b) {
   return b.Binary(Opcode::kDivide, reciprocal(magnitude), root);
 }
 
+// A pad with zeros along one dimension, to which zero may have been added.
+struct Padded {
+  Instruction* part;
+  int64_t dim;
+  PadDim padding;
+};
+
+std::optional<Padded> AsPadded(const Instruction* x) {
+  if (x->opcode == Opcode::kAdd && IsSplatOf(x->operand(1), 0)) x = x->operand(0);
+  if (x->opcode != Opcode::kPad || !IsSplatOf(x->operand(1), 0)) return std::nullopt;
+  const std::vector<PadDim>& padding = x->attributes().padding;
+  const auto padded = std::ranges::find_if(padding, [](const PadDim& p) { return p != PadDim{}; });
+  if (std::ranges::count(padding, PadDim{}) != std::ssize(padding) - 1 || padded->interior != 0 ||
+      padded->low < 0 || padded->high < 0) {
+    return std::nullopt;
+  }
+  return Padded{x->operand(0), padded - padding.begin(), *padded};
+}
+
+// pad(a) + pad(b) => pad(concatenate(a, b)) + 0, if they meet. This is the gradient of slices.
+Instruction* JoinPads(const Instruction& sum, Builder& b) {
+  constexpr int64_t kMaxParts = 256;
+  std::optional<Padded> first = AsPadded(sum.operand(0));
+  std::optional<Padded> second = AsPadded(sum.operand(1));
+  if (!first || !second || first->dim != second->dim) return nullptr;
+  const int64_t dim = first->dim;
+  if (first->padding.low > second->padding.low) std::swap(first, second);
+  if (first->padding.low + first->part->shape.dim(dim) != second->padding.low) return nullptr;
+  std::vector<Instruction*> parts;
+  for (Instruction* part : {first->part, second->part}) {
+    if (part->opcode == Opcode::kConcatenate && part->dimensions[0] == dim &&
+        part->operand_count() < kMaxParts) {
+      parts.insert(parts.end(), part->operands.begin(), part->operands.end());
+    } else {
+      parts.push_back(part);
+    }
+  }
+  std::vector<PadDim> padding(sum.shape.rank());
+  padding[dim] = {first->padding.low, second->padding.high};
+  Instruction* zero = b.Int(sum.type(), 0);
+  return b.Binary(Opcode::kAdd, b.Pad(b.Concatenate(parts, dim), zero, padding), zero);
+}
+
 Instruction* SimplifyByOpcode(const Instruction& instruction, Builder& builder) {
   Instruction* x = instruction.operand(0);
   switch (instruction.opcode) {
+    case Opcode::kAdd:
+      if (Instruction* joined = JoinPads(instruction, builder)) return joined;
+      return SimplifyCommutative(instruction);
     case Opcode::kConvert:
       return x->type() == instruction.type() ? x : nullptr;
     case Opcode::kNegate:

@@ -169,6 +169,13 @@ Instruction* SimplifyMovement(Instruction& instruction, Rewriter& builder) {
       return SimplifyConcatenate(instruction, builder);
     case Opcode::kBitcastConvert:
       return instruction.operand(0)->type() == shape.type() ? instruction.operand(0) : nullptr;
+    case Opcode::kReduce: {
+      // reduce(x, init) => f(reshape(x), init), over one term
+      const std::optional<Opcode> opcode = AsCommutativeReducer(*instruction.called[0]);
+      if (!opcode || TermCount(instruction) != 1) return nullptr;
+      return builder.Binary(*opcode, builder.Reshape(instruction.operand(0), shape.dims()),
+                            instruction.operand(1));
+    }
     case Opcode::kIota:
       // An iota along a dimension of size 1 is zero.
       return shape.dim(instruction.dimensions[0]) == 1 ? builder.Full(shape, 0) : nullptr;

@@ -13,8 +13,8 @@ namespace hlod::cpu {
 namespace {
 
 absl::Status Unsupported(const Instruction& instruction, std::string_view what) {
-  return absl::UnimplementedError(
-      absl::StrCat("instruction ", instruction.name, ": ", what, " is not supported on the cpu target"));
+  return absl::UnimplementedError(absl::StrCat("instruction ", instruction.name, ": ", what,
+                                               " is not supported on the cpu target"));
 }
 
 void DescribeProduct(const Instruction& instruction, wire::MatrixProduct& step) {
@@ -39,7 +39,8 @@ void DescribeProduct(const Instruction& instruction, wire::MatrixProduct& step) 
   step.set_result_row_stride(product.result_row_stride);
 }
 
-absl::StatusOr<kernel::Kernel> BuildComparator(const Instruction& sort, const kernel::Traits& traits) {
+absl::StatusOr<kernel::Kernel> BuildComparator(const Instruction& sort,
+                                               const kernel::Traits& traits) {
   kernel::Builder builder(traits);
   kernel::IndexAlgebra algebra(builder);
   kernel::Elements arguments;
@@ -62,7 +63,8 @@ absl::StatusOr<kernel::Kernel> BuildComparator(const Instruction& sort, const ke
 
 absl::Status DescribeSort(const Instruction& sort, KernelSet& kernels, wire::Sort& step) {
   const Shape& shape = sort.operand(0)->shape;
-  if (shape.dims().back() > UINT32_MAX) return Unsupported(sort, "a sort of rows of over 2^32 elements");
+  if (shape.dims().back() > UINT32_MAX)
+    return Unsupported(sort, "a sort of rows of over 2^32 elements");
   step.set_length(shape.dims().back());
   step.set_rows(shape.element_count() / step.length());
   for (const Instruction* array : sort.operands) step.add_widths(ByteWidth(array->type()));
@@ -90,9 +92,18 @@ void DescribeFft(const Instruction& fft, wire::Fft& step) {
   step.set_double_precision(RealTypeOf(fft.type()) == ElementType::kF64);
 }
 
+void DescribeFeed(const Shape& data, wire::Feed& step) {
+  for (const Shape& leaf : data.Leaves()) {
+    wire::Feed::Array& array = *step.add_arrays();
+    array.set_type(static_cast<uint32_t>(leaf.type()));
+    array.mutable_sizes()->Assign(leaf.dims().begin(), leaf.dims().end());
+  }
+}
+
 }  // namespace
 
-absl::Status DescribeLibraryStep(const Instruction& instruction, KernelSet& kernels, wire::Step& step) {
+absl::Status DescribeLibraryStep(const Instruction& instruction, KernelSet& kernels,
+                                 wire::Step& step) {
   const std::string& target = instruction.attributes().custom_call_target;
   switch (instruction.opcode) {
     case Opcode::kConvolution:
@@ -107,8 +118,15 @@ absl::Status DescribeLibraryStep(const Instruction& instruction, KernelSet& kern
     case Opcode::kFft:
       DescribeFft(instruction, *step.mutable_fft());
       return absl::OkStatus();
+    case Opcode::kInfeed:
+      DescribeFeed(instruction.shape.element(0), *step.mutable_infeed());
+      return absl::OkStatus();
+    case Opcode::kOutfeed:
+      DescribeFeed(instruction.operand(0)->shape, *step.mutable_outfeed());
+      return absl::OkStatus();
     case Opcode::kCustomCall:
-      if (target != kCountDraws || !instruction.operands.empty() || instruction.shape != Shape::Scalar(ElementType::kU64)) {
+      if (target != kCountDraws || !instruction.operands.empty() ||
+          instruction.shape != Shape::Scalar(ElementType::kU64)) {
         return Unsupported(instruction, absl::StrCat("the custom call ", target));
       }
       step.mutable_count_draws();

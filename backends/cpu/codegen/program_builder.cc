@@ -9,6 +9,7 @@
 #include "backends/cpu/codegen/library_steps.h"
 #include "backends/cpu/codegen/link.h"
 #include "backends/cpu/codegen/loop_kernel.h"
+#include "backends/cpu/codegen/slice_operands.h"
 #include "backends/cpu/codegen/stage_kernel.h"
 #include "compiler/analysis/stage.h"
 #include "compiler/base/status_macros.h"
@@ -21,7 +22,8 @@ constexpr int kMaxOrigins = 16;  // Enough to recognise a step in a profile.
 
 void AddOrigins(const Instruction& instruction, wire::Step& step) {
   auto add = [&](const Instruction& x) {
-    if (x.origin >= 0 && step.origins_size() < kMaxOrigins && std::ranges::count(step.origins(), x.origin) == 0) {
+    if (x.origin >= 0 && step.origins_size() < kMaxOrigins &&
+        std::ranges::count(step.origins(), x.origin) == 0) {
       step.add_origins(x.origin);
     }
   };
@@ -91,18 +93,36 @@ void ProgramBuilder::AddCopies(const Instruction& instruction, wire::Sequence& s
 }
 
 void ProgramBuilder::DescribeStage(const Instruction& fusion, int64_t tiles, wire::Step& step) {
-  std::string key = absl::StrCat(Fingerprint(*fusion.called[0]), tiles);
+  const std::vector<BufferNumber> buffers = BuffersOf(fusion);
   std::vector<bool> in_tile;
+  in_tile.reserve(buffers.size());
+  for (BufferNumber buffer : buffers)
+    in_tile.push_back(assignment_.LocationOf(buffer).space == Location::Space::kTile);
+  const std::shared_ptr<const SlicedFusion> sliced = SliceOperands(fusion, in_tile);
+
   if (PollsCancelFlag(fusion)) step.add_addresses()->set_space(wire::Address::CANCEL_FLAG);
-  for (BufferNumber buffer : BuffersOf(fusion)) {
-    in_tile.push_back(AddAddress(buffer, step).space() == wire::Address::TILE);
-    key += in_tile.back() ? 't' : '-';
+  for (BufferNumber buffer : buffers | std::views::take(fusion.operand_count()))
+    AddAddress(buffer, step);
+  if (sliced != nullptr) {
+    for (const auto& [operand, offset] : sliced->slices) {
+      wire::Address& address = AddAddress(buffers[operand], step);
+      address.set_offset(address.offset() + offset);
+    }
+    in_tile.insert(in_tile.begin() + fusion.operand_count(), sliced->slices.size(), false);
   }
-  auto recipe = [&fusion, tiles, in_tile = std::move(in_tile), &traits = kernels_.traits()] {
-    return BuildStageKernel(fusion, tiles, in_tile, traits);
+  for (BufferNumber buffer : buffers | std::views::drop(fusion.operand_count()))
+    AddAddress(buffer, step);
+
+  const Instruction& stage = sliced != nullptr ? sliced->fusion : fusion;
+  std::string key = absl::StrCat(Fingerprint(*stage.called[0]), tiles);
+  for (const bool tiled : in_tile) key += tiled ? 't' : '-';
+  auto recipe = [&stage, owner = sliced, tiles, in_tile = std::move(in_tile),
+                 &traits = kernels_.traits()] {
+    return BuildStageKernel(stage, tiles, in_tile, traits);
   };
   int64_t size = 0;
-  for (const Instruction* each : fusion.called[0]->instructions()) size += IsCostly(each->opcode) ? 20 : 1;
+  for (const Instruction* each : fusion.called[0]->instructions())
+    size += IsCostly(each->opcode) ? 20 : 1;
   step.mutable_kernel()->set_entry(kernels_.Add(std::move(key), size, std::move(recipe)));
 }
 
@@ -122,7 +142,8 @@ absl::Status ProgramBuilder::DescribeLoop(const Instruction& loop, wire::Step& s
   return absl::OkStatus();
 }
 
-absl::Status ProgramBuilder::AddSteps(const Instruction& instruction, int64_t tiles, wire::Sequence& sequence) {
+absl::Status ProgramBuilder::AddSteps(const Instruction& instruction, int64_t tiles,
+                                      wire::Sequence& sequence) {
   if (OnlyForwards(instruction)) return absl::OkStatus();
   const bool is_pure = instruction.opcode == Opcode::kSort || instruction.opcode == Opcode::kTopk;
   if (is_pure && instruction.shape.byte_size() == 0) return absl::OkStatus();
@@ -193,7 +214,8 @@ absl::Status BuildProgram(const Module& module, const BufferAssignment& assignme
     wire::Alias& alias = *program.add_aliases();
     alias.set_argument(first_arguments[donation.parameter] + donation.parameter_leaf);
     alias.set_result(donation.result_leaf);
-    const BufferNumber buffer = assignment.BufferOf(parameters[donation.parameter], donation.parameter_leaf);
+    const BufferNumber buffer =
+        assignment.BufferOf(parameters[donation.parameter], donation.parameter_leaf);
     alias.set_bytes(assignment.aliases().buffers()[buffer].bytes);
   }
   for (const Literal& constant : assignment.constants()) program.add_constants(constant.bytes());
@@ -214,7 +236,8 @@ int64_t LinkKernels(const KernelSet& kernels, wire::Program& program) {
   for (wire::Sequence& sequence : *program.mutable_sequences()) {
     for (wire::Step& step : *sequence.mutable_steps()) {
       if (!step.has_kernel() && !step.sort().has_comparator()) continue;
-      wire::KernelCall& call = step.has_kernel() ? *step.mutable_kernel() : *step.mutable_sort()->mutable_comparator();
+      wire::KernelCall& call =
+          step.has_kernel() ? *step.mutable_kernel() : *step.mutable_sort()->mutable_comparator();
       call.set_tasks(kernels[call.entry()].tasks);
       call.set_cycles(kernels[call.entry()].cycles);
       call.set_entry(entries[call.entry()]);

@@ -29,7 +29,8 @@ absl::Status Sequence::Run(const Frame& frame) const {
   for (const auto& [step, profile_entry] : steps_) {
     HLOD_RETURN_IF_ERROR(CheckCancelled(frame.cancel));
     const bool timed = frame.profile != nullptr && profile_entry >= 0;
-    HLOD_RETURN_IF_ERROR(timed ? RunTimed(*step, frame, frame.profile[profile_entry]) : step->Run(frame));
+    HLOD_RETURN_IF_ERROR(timed ? RunTimed(*step, frame, frame.profile[profile_entry])
+                               : step->Run(frame));
   }
   return CheckCancelled(frame.cancel);
 }
@@ -43,7 +44,8 @@ LoadedStep LoadKernelCall(const wire::KernelCall& call, StepContext context) {
     if (frame.tiles > 1 || tasks == 1) {
       kernel(addresses.data(), frame.tile, frame.tile + 1);
     } else {
-      frame.ParallelRanges(tasks, cycles, [&](int64_t begin, int64_t end) { kernel(addresses.data(), begin, end); });
+      frame.ParallelRanges(
+          tasks, cycles, [&](int64_t begin, int64_t end) { kernel(addresses.data(), begin, end); });
     }
     return absl::OkStatus();
   });
@@ -51,7 +53,8 @@ LoadedStep LoadKernelCall(const wire::KernelCall& call, StepContext context) {
 
 LoadedStep LoadCopy(const wire::Copy& copy, const StepContext& context) {
   return StepFrom([source = context.pointers[0], target = context.pointers[1], rows = copy.rows(),
-                   row_bytes = copy.row_bytes(), stride = copy.target_stride()](const Frame& frame) {
+                   row_bytes = copy.row_bytes(),
+                   stride = copy.target_stride()](const Frame& frame) {
     const char* from = frame.Resolve(source);
     char* to = frame.Resolve(target);
     const double cycles = static_cast<double>(rows * row_bytes) / 16;
@@ -60,10 +63,27 @@ LoadedStep LoadCopy(const wire::Copy& copy, const StepContext& context) {
         std::memcpy(to + begin, from + begin, end - begin);
         return;
       }
-      for (int64_t row = begin; row < end; ++row) std::memcpy(to + row * stride, from + row * row_bytes, row_bytes);
+      for (int64_t row = begin; row < end; ++row)
+        std::memcpy(to + row * stride, from + row * row_bytes, row_bytes);
     });
     return absl::OkStatus();
   });
+}
+
+LoadedStep LoadFeed(const wire::Feed& feed, bool inwards, const StepContext& context) {
+  std::vector<Shape> shapes;
+  for (const auto& array : feed.arrays())
+    shapes.emplace_back(static_cast<ElementType>(array.type()), array.sizes());
+  return StepFrom(
+      [shapes = std::move(shapes), inwards, pointers = context.pointers](const Frame& frame) {
+        if (frame.feeds == nullptr)
+          return absl::FailedPreconditionError("the run has no infeed or outfeed");
+        std::vector<void*> buffers(shapes.size());
+        for (size_t i = 0; i < shapes.size(); ++i)
+          buffers[i] = frame.Resolve(pointers[inwards ? i + 1 : i]);
+        return inwards ? frame.feeds->Infeed(shapes, buffers)
+                       : frame.feeds->Outfeed(shapes, {buffers.data(), buffers.size()});
+      });
 }
 
 LoadedStep LoadCountDraws(const StepContext& context) {
@@ -84,8 +104,10 @@ LoadedStep LoadLoop(const Sequence& condition, const Sequence& body, const StepC
   });
 }
 
-LoadedStep LoadBranch(bool on_pred, std::vector<const Sequence*> branches, const StepContext& context) {
-  return StepFrom([on_pred, branches = std::move(branches), selector = context.pointers[0]](const Frame& frame) {
+LoadedStep LoadBranch(bool on_pred, std::vector<const Sequence*> branches,
+                      const StepContext& context) {
+  return StepFrom([on_pred, branches = std::move(branches),
+                   selector = context.pointers[0]](const Frame& frame) {
     const char* address = frame.Resolve(selector);
     uint32_t index = *address == 0 ? 1 : 0;
     if (!on_pred) std::memcpy(&index, address, sizeof(index));

@@ -32,11 +32,13 @@ class Sequence {
 LoadedStep LoadKernelCall(const wire::KernelCall& call, StepContext context);
 LoadedStep LoadCopy(const wire::Copy& copy, const StepContext& context);
 
+LoadedStep LoadFeed(const wire::Feed& feed, bool inwards, const StepContext& context);
 LoadedStep LoadCountDraws(const StepContext& context);
 
 // The sequences must outlive the step.
 LoadedStep LoadLoop(const Sequence& condition, const Sequence& body, const StepContext& context);
-LoadedStep LoadBranch(bool on_pred, std::vector<const Sequence*> branches, const StepContext& context);
+LoadedStep LoadBranch(bool on_pred, std::vector<const Sequence*> branches,
+                      const StepContext& context);
 LoadedStep LoadTiles(const wire::Tiles& tiles, const Sequence& body, int64_t tile_bytes);
 
 }  // namespace hlod::cpu

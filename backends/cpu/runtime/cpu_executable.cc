@@ -10,8 +10,8 @@
 #include "backends/cpu/runtime/basic_steps.h"
 #include "backends/cpu/runtime/fft.h"
 #include "backends/cpu/runtime/matrix_product.h"
-#include "backends/cpu/runtime/sort.h"
 #include "backends/cpu/runtime/pages.h"
+#include "backends/cpu/runtime/sort.h"
 #include "compiler/base/status_macros.h"
 #include "protos/cpu_program.pb.h"
 
@@ -67,7 +67,8 @@ Pointer CpuExecutable::PointerFor(const wire::Address& address) const {
     case wire::Address::ARGUMENT:
       return {kFirstArgument + address.index(), address.offset()};
     case wire::Address::RESULT:
-      return {static_cast<int32_t>(kFirstArgument + argument_count_ + address.index()), address.offset()};
+      return {static_cast<int32_t>(kFirstArgument + argument_count_ + address.index()),
+              address.offset()};
     case wire::Address::CONSTANT:
       return {kConstants, constant_offsets_[address.index()] + address.offset()};
     case wire::Address::TILE:
@@ -80,7 +81,8 @@ Pointer CpuExecutable::PointerFor(const wire::Address& address) const {
 }
 
 LoadedStep CpuExecutable::LoadStep(const wire::Step& step, StepContext context) const {
-  for (const wire::Address& address : step.addresses()) context.pointers.push_back(PointerFor(address));
+  for (const wire::Address& address : step.addresses())
+    context.pointers.push_back(PointerFor(address));
   switch (step.kind_case()) {
     case wire::Step::kKernel:
       return LoadKernelCall(step.kernel(), std::move(context));
@@ -94,6 +96,10 @@ LoadedStep CpuExecutable::LoadStep(const wire::Step& step, StepContext context) 
       return LoadTopK(step.top_k(), context);
     case wire::Step::kFft:
       return LoadFft(step.fft(), context);
+    case wire::Step::kInfeed:
+      return LoadFeed(step.infeed(), true, context);
+    case wire::Step::kOutfeed:
+      return LoadFeed(step.outfeed(), false, context);
     case wire::Step::kCountDraws:
       return LoadCountDraws(context);
     case wire::Step::kLoop:
@@ -120,7 +126,8 @@ absl::Status CpuExecutable::Load(const wire::Program& program, bool use_cache) {
   tile_bytes_ = program.tile_bytes();
   aliases_.assign(program.aliases().begin(), program.aliases().end());
 
-  const StepContext context = {.isa = static_cast<Isa>(program.isa()), .use_cache = use_cache, .code = code_.data()};
+  const StepContext context = {
+      .isa = static_cast<Isa>(program.isa()), .use_cache = use_cache, .code = code_.data()};
   for (const wire::Sequence& steps : program.sequences()) {
     Sequence sequence;
     for (const wire::Step& step : steps.steps()) {
@@ -131,7 +138,8 @@ absl::Status CpuExecutable::Load(const wire::Program& program, bool use_cache) {
       }
       sequence.Add(std::move(loaded), std::ssize(empty_profile_));
       // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a descriptor's names end in 0.
-      const char* kind = wire::Step::descriptor()->FindFieldByNumber(step.kind_case())->name().data();
+      const char* kind =
+          wire::Step::descriptor()->FindFieldByNumber(step.kind_case())->name().data();
       empty_profile_.push_back({kind, {step.origins().begin(), step.origins().end()}});
     }
     sequences_.push_back(std::move(sequence));
@@ -142,8 +150,8 @@ absl::Status CpuExecutable::Load(const wire::Program& program, bool use_cache) {
 absl::Status CpuExecutable::Run(absl::Span<const void* const> arguments,
                                 absl::Span<void* const> results, const RunOptions& options) const {
   if (std::ssize(arguments) != argument_count_ || std::ssize(results) != result_count_) {
-    return absl::InvalidArgumentError(absl::StrCat("the program takes ", argument_count_, " arguments and ",
-                                                   result_count_, " results"));
+    return absl::InvalidArgumentError(absl::StrCat("the program takes ", argument_count_,
+                                                   " arguments and ", result_count_, " results"));
   }
   HLOD_ASSIGN_OR_RETURN(Pages scratch, BorrowScratch(temp_bytes()));
   for (const wire::Alias& alias : aliases_) {
@@ -158,7 +166,8 @@ absl::Status CpuExecutable::Run(absl::Span<const void* const> arguments,
   bases[kScratch] = scratch.data();
   bases[kConstants] = constants_.data();
   bases[kCancelFlag] = base(cancel);
-  std::ranges::transform(results, std::ranges::transform(arguments, bases.begin() + kFirstArgument, base).out, base);
+  std::ranges::transform(
+      results, std::ranges::transform(arguments, bases.begin() + kFirstArgument, base).out, base);
   if (options.profile != nullptr) *options.profile = empty_profile_;
 
   uint64_t draws = 0;
@@ -167,6 +176,7 @@ absl::Status CpuExecutable::Run(absl::Span<const void* const> arguments,
       .bases = bases.data(),
       .cancel = cancel,
       .profile = options.profile != nullptr ? options.profile->data() : nullptr,
+      .feeds = options.feeds,
       .draws = &draws,
       .pool = &ThreadPool::Shared(),
       .tile_memory = scratch.data() + scratch_bytes_,

@@ -17,15 +17,20 @@ namespace {
 constexpr int64_t kMaxLength = int64_t{1} << 27;
 
 template <typename T>
-using Lanes [[gnu::vector_size(32)]] = T;
+using Lanes = Vector<T, 32>;
 
 // Along the middle axis of [outer, length, inner]. Only the last axis can be real.
 template <typename T>
 struct Pass {
   Pass(int64_t outer, int64_t length, int64_t inner, bool real, bool inverse)
-      : outer(outer), length(length), inner(inner), real(real), inverse(inverse),
+      : outer(outer),
+        length(length),
+        inner(inner),
+        real(real),
+        inverse(inverse),
         fourier(real && length % 2 == 0 ? length / 2 : length) {
-    for (int64_t k = 0; halved() && k <= length / 2; ++k) roots.push_back(RootOfUnity<T>(k, length));
+    for (int64_t k = 0; halved() && k <= length / 2; ++k)
+      roots.push_back(RootOfUnity<T>(k, length));
   }
 
   // A real signal of even length is transformed as a complex one of half that length.
@@ -47,9 +52,12 @@ struct Pass {
 
 // Between `count` lines of `numbers` each, from line `first` of `array`, and the lanes of `lanes`.
 template <bool kStore, typename T, typename V>
-HLOD_INLINE void Move(T* array, int64_t inner, int64_t numbers, int64_t first, int64_t count, V* lanes) {
+HLOD_INLINE void Move(T* array, int64_t inner, int64_t numbers, int64_t first, int64_t count,
+                      V* lanes) {
   constexpr int64_t kLanes = sizeof(V) / sizeof(T);
-  auto start = [&](int64_t line) { return array + line / inner * inner * numbers + line % inner * 2; };
+  auto start = [&](int64_t line) {
+    return array + line / inner * inner * numbers + line % inner * 2;
+  };
   T* flat = reinterpret_cast<T*>(lanes);
   int64_t done = 0;
   if constexpr (kLanes > 1) {
@@ -64,22 +72,22 @@ HLOD_INLINE void Move(T* array, int64_t inner, int64_t numbers, int64_t first, i
       }
     } else if (count == kLanes && first % inner + kLanes <= inner) {
       for (; done < numbers; done += 2) {
-        auto& low = *reinterpret_cast<Vector<T, 32>*>(at + done * inner);
-        auto& high = *reinterpret_cast<Vector<T, 32>*>(at + done * inner + kLanes);
+        auto& low = At<32>(at + done * inner);
+        auto& high = At<32>(at + done * inner + kLanes);
         V& re = lanes[done];
         V& im = lanes[done + 1];
         if constexpr (kStore && kLanes == 8) {
-          low = __builtin_shufflevector(re, im, 0, 8, 1, 9, 2, 10, 3, 11);
-          high = __builtin_shufflevector(re, im, 4, 12, 5, 13, 6, 14, 7, 15);
+          low.value = __builtin_shufflevector(re, im, 0, 8, 1, 9, 2, 10, 3, 11);
+          high.value = __builtin_shufflevector(re, im, 4, 12, 5, 13, 6, 14, 7, 15);
         } else if constexpr (kStore) {
-          low = __builtin_shufflevector(re, im, 0, 4, 1, 5);
-          high = __builtin_shufflevector(re, im, 2, 6, 3, 7);
+          low.value = __builtin_shufflevector(re, im, 0, 4, 1, 5);
+          high.value = __builtin_shufflevector(re, im, 2, 6, 3, 7);
         } else if constexpr (kLanes == 8) {
-          re = __builtin_shufflevector(low, high, 0, 2, 4, 6, 8, 10, 12, 14);
-          im = __builtin_shufflevector(low, high, 1, 3, 5, 7, 9, 11, 13, 15);
+          re = __builtin_shufflevector(low.value, high.value, 0, 2, 4, 6, 8, 10, 12, 14);
+          im = __builtin_shufflevector(low.value, high.value, 1, 3, 5, 7, 9, 11, 13, 15);
         } else {
-          re = __builtin_shufflevector(low, high, 0, 2, 4, 6);
-          im = __builtin_shufflevector(low, high, 1, 3, 5, 7);
+          re = __builtin_shufflevector(low.value, high.value, 0, 2, 4, 6);
+          im = __builtin_shufflevector(low.value, high.value, 1, 3, 5, 7);
         }
       }
     }
@@ -161,23 +169,34 @@ HLOD_INLINE void TransformLines(const Lines<T>& lines) {
 }
 
 template <typename T, typename V>
-void TransformBaseline(const Lines<T>& lines) { TransformLines<T, V>(lines); }
+void TransformBaseline(const Lines<T>& lines) {
+  TransformLines<T, V>(lines);
+}
 
 template <typename T>
-[[HLOD_AVX2]] void TransformAvx2(const Lines<T>& lines) { TransformLines<T, Lanes<T>>(lines); }
+[[HLOD_AVX2]] void TransformAvx2(const Lines<T>& lines) {
+  TransformLines<T, Lanes<T>>(lines);
+}
 
 template <typename T>
 class FftStep final : public Step {
  public:
   FftStep(const wire::Fft& fft, const StepContext& context)
-      : batch_(fft.batch()), source_(context.pointers[0]), target_(context.pointers[1]), isa_(context.isa) {
+      : batch_(fft.batch()),
+        source_(context.pointers[0]),
+        target_(context.pointers[1]),
+        isa_(context.isa) {
     int64_t outer = 1;
     for (int64_t length : fft.lengths()) outer *= length;
     cycles_ = static_cast<double>(outer) * std::log2(outer + 1) / 2;
     int64_t inner = 1;
     for (int dim = fft.lengths_size() - 1; dim >= 0; --dim) {
       outer /= fft.lengths(dim);
-      inner *= passes_.emplace_back(outer, fft.lengths(dim), inner, fft.real() && passes_.empty(), fft.inverse()).spectrum_numbers() / 2;
+      inner *= passes_
+                   .emplace_back(outer, fft.lengths(dim), inner, fft.real() && passes_.empty(),
+                                 fft.inverse())
+                   .spectrum_numbers() /
+               2;
     }
     spectrum_numbers_ = 2 * inner;
     signal_numbers_ = passes_[0].outer * passes_[0].signal_numbers();
@@ -187,7 +206,8 @@ class FftStep final : public Step {
   // With enough items, each thread takes its own through all passes while they are in its cache.
   absl::Status Run(const Frame& frame) const override {
     const int64_t group = std::max<int64_t>(kGroupNumbers / spectrum_numbers_, 1);
-    if (passes_.size() == 1 || batch_ < 2 * group * frame.threads()) return RunItems(frame, 0, batch_);
+    if (passes_.size() == 1 || batch_ < 2 * group * frame.threads())
+      return RunItems(frame, 0, batch_);
     Frame alone = frame;
     alone.pool = nullptr;
     std::vector<absl::Status> statuses((batch_ + group - 1) / group);
@@ -204,11 +224,14 @@ class FftStep final : public Step {
 
   absl::Status RunItems(const Frame& frame, int64_t first, int64_t count) const {
     const bool inverse = passes_[0].inverse;
-    T* from = reinterpret_cast<T*>(frame.Resolve(source_)) + first * (inverse ? spectrum_numbers_ : signal_numbers_);
-    T* result = reinterpret_cast<T*>(frame.Resolve(target_)) + first * (inverse ? signal_numbers_ : spectrum_numbers_);
+    T* from = reinterpret_cast<T*>(frame.Resolve(source_)) +
+              first * (inverse ? spectrum_numbers_ : signal_numbers_);
+    T* result = reinterpret_cast<T*>(frame.Resolve(target_)) +
+                first * (inverse ? signal_numbers_ : spectrum_numbers_);
     // A real result is too small to hold the spectrum meanwhile.
     const bool detours = inverse && passes_.back().real && passes_.size() > 1;
-    HLOD_ASSIGN_OR_RETURN(Pages detour, BorrowScratch(detours ? count * spectrum_numbers_ * sizeof(T) : 0));
+    HLOD_ASSIGN_OR_RETURN(Pages detour,
+                          BorrowScratch(detours ? count * spectrum_numbers_ * sizeof(T) : 0));
     for (const Pass<T>& pass : passes_) {
       HLOD_RETURN_IF_ERROR(CheckCancelled(frame.cancel));
       T* to = detours && !pass.real ? reinterpret_cast<T*>(detour.data()) : result;
@@ -217,8 +240,8 @@ class FftStep final : public Step {
       auto* transform = isa_ == Isa::kBaseline ? TransformBaseline<T, Lanes<T>> : TransformAvx2<T>;
       if (lanes == 1) transform = TransformBaseline<T, T>;
       HLOD_RETURN_IF_ERROR(frame.ParallelRanges(
-          (lines + lanes - 1) / lanes, cycles_ * static_cast<double>(count), 4 * pass.room() * lanes * sizeof(T),
-          [&](int64_t begin, int64_t end, char* memory) {
+          (lines + lanes - 1) / lanes, cycles_ * static_cast<double>(count),
+          4 * pass.room() * lanes * sizeof(T), [&](int64_t begin, int64_t end, char* memory) {
             transform({pass, from, to, begin * lanes, std::min(end * lanes, lines), memory});
           }));
       from = to;

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/runtime/flush_subnormals.h"
 #include "backends/cpu/runtime/vectors.h"
+#include "dnnl_threadpool.h"
 
 namespace hlod::cpu {
 namespace {
@@ -54,13 +55,14 @@ HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
   }
   V sums[kRows][kVectors] = {};
   const T* b = tile.b;
-  #pragma unroll 4
+#pragma nounroll  // Unrolled, it spills.
   for (int64_t k = 0; k < tile.depth; ++k, b += tile.b_stride) {
     const int64_t at = tile.depth_offsets[k];
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
 #pragma unroll
-      for (int j = 0; j < kVectors; ++j) sums[i][j] += rows[i][at] * reinterpret_cast<const V*>(b)[j];
+      for (int j = 0; j < kVectors; ++j)
+        sums[i][j] += rows[i][at] * At<kBytes>(b + j * kLanes).value;
     }
   }
 
@@ -68,9 +70,11 @@ HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
   if (whole) {
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
-      V* c = reinterpret_cast<V*>(tile.c + i * tile.c_stride);
 #pragma unroll
-      for (int j = 0; j < kVectors; ++j) c[j] = tile.accumulate ? c[j] + sums[i][j] : sums[i][j];
+      for (int j = 0; j < kVectors; ++j) {
+        auto& c = At<kBytes>(tile.c + i * tile.c_stride + j * kLanes);
+        c.value = tile.accumulate ? c.value + sums[i][j] : sums[i][j];
+      }
     }
     return;
   }
@@ -78,12 +82,13 @@ HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
 #pragma unroll
   for (int i = 0; i < kRows; ++i) {
 #pragma unroll
-    for (int j = 0; j < kVectors; ++j) reinterpret_cast<V*>(spilled[i])[j] = sums[i][j];
+    for (int j = 0; j < kVectors; ++j) At<kBytes>(spilled[i] + j * kLanes).value = sums[i][j];
   }
   for (int64_t i = 0; i < tile.rows; ++i) {
     T* c = tile.c + i * tile.c_stride;
 #pragma nounroll
-    for (int64_t j = 0; j < tile.columns; ++j) c[j] = tile.accumulate ? c[j] + spilled[i][j] : spilled[i][j];
+    for (int64_t j = 0; j < tile.columns; ++j)
+      c[j] = tile.accumulate ? c[j] + spilled[i][j] : spilled[i][j];
   }
 }
 
@@ -114,7 +119,9 @@ template <typename T, int64_t kWidth>
 HLOD_INLINE void PackColumns(const T* b, int64_t row_stride, int64_t column_stride, int64_t depth,
                              int64_t columns, T* panels) {
   constexpr int64_t kSide = 32 / sizeof(T);
-  auto place = [&](int64_t k, int64_t j) { return panels + j / kWidth * kWidth * depth + k * kWidth + j % kWidth; };
+  auto place = [&](int64_t k, int64_t j) {
+    return panels + j / kWidth * kWidth * depth + k * kWidth + j % kWidth;
+  };
   int64_t done_columns = 0;
   int64_t done_depth = depth;
   if (column_stride == 1) {
@@ -144,14 +151,15 @@ HLOD_INLINE void PackColumns(const T* b, int64_t row_stride, int64_t column_stri
 // Copies a[rows, depth] into panels of kTileRows rows, in which the depth comes first, and makes
 // `row_offsets` point there.
 template <typename T>
-HLOD_INLINE void PackRows(const T* a, int64_t* row_offsets, const int64_t* depth_offsets, int64_t rows,
-                          int64_t depth, T* panels) {
+HLOD_INLINE void PackRows(const T* a, int64_t* row_offsets, const int64_t* depth_offsets,
+                          int64_t rows, int64_t depth, T* panels) {
   for (int64_t first = 0; first < depth; first += 8) {
     const int64_t last = std::min(first + 8, depth);
     for (int64_t i = 0; i < rows; i += kTileRows) {
       const int64_t count = std::min<int64_t>(kTileRows, rows - i);
       bool adjacent = count == kTileRows;
-      for (int r = 1; adjacent && r < kTileRows; ++r) adjacent = row_offsets[i + r] == row_offsets[i] + r;
+      for (int r = 1; adjacent && r < kTileRows; ++r)
+        adjacent = row_offsets[i + r] == row_offsets[i] + r;
       for (int64_t k = first; k < last; ++k) {
         T* to = panels + i * depth + k * kTileRows;
         if (adjacent) {
@@ -163,7 +171,8 @@ HLOD_INLINE void PackRows(const T* a, int64_t* row_offsets, const int64_t* depth
       }
     }
   }
-  for (int64_t i = 0; i < rows; ++i) row_offsets[i] = i / kTileRows * kTileRows * depth + i % kTileRows;
+  for (int64_t i = 0; i < rows; ++i)
+    row_offsets[i] = i / kTileRows * kTileRows * depth + i % kTileRows;
 }
 
 // The offsets of positions `first` to `first + count` along some axes.
@@ -171,9 +180,12 @@ void FillOffsets(absl::Span<const Axis> axes, int64_t first, int64_t count, int6
   for (const int64_t end = first + count; first < end;) {
     int64_t offset = 0;
     int64_t rest = first;
-    for (size_t i = axes.size() - 1; i > 0; rest /= axes[i--].size) offset += rest % axes[i].size * axes[i].stride;
+    for (size_t i = axes.size() - 1; i > 0; rest /= axes[i--].size)
+      offset += rest % axes[i].size * axes[i].stride;
     offset += rest * axes[0].stride;
-    const int64_t run = axes.size() == 1 ? count : std::min(end - first, axes.back().size - first % axes.back().size);
+    const int64_t run = axes.size() == 1
+                            ? count
+                            : std::min(end - first, axes.back().size - first % axes.back().size);
     for (int64_t i = 0; i < run; ++i, offset += axes.back().stride) *offsets++ = offset;
     first += run;
   }
@@ -214,7 +226,8 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
       FillOffsets(gemm.a_rows, gemm.first_row + i, rows, row_offsets);
       if (packs_a) PackRows(a, row_offsets, depth_offsets, rows, depth, packed_a);
       for (int64_t j = 0; j < gemm.columns; j += kWidth) {
-        const T* block_b = static_cast<const T*>(gemm.b) + k * gemm.b_depth_stride + j * gemm.b_column_stride;
+        const T* block_b =
+            static_cast<const T*>(gemm.b) + k * gemm.b_depth_stride + j * gemm.b_column_stride;
         const bool still_packed = i > 0 && gemm.columns <= kBlockColumns;
         if (packs_b && j % kBlockColumns == 0 && !still_packed) {
           PackColumns<T, kWidth>(block_b, gemm.b_depth_stride, gemm.b_column_stride, depth,
@@ -249,9 +262,27 @@ template <typename T>
 }
 
 template <typename T>
-[[HLOD_AVX512]] void
-MultiplyAvx512(const Gemm& gemm) {
+[[HLOD_AVX512]] void MultiplyAvx512(const Gemm& gemm) {
   Multiply<T, 64, 4>(gemm);
+}
+
+// Once every side is long, oneDNN's deeper blocking is faster.
+template <GemmFunction kOwn>
+void MultiplyFloats(const Gemm& g) {
+  constexpr int64_t kMinSide = 512;
+  const int64_t a_row = g.a_rows[0].stride;
+  const int64_t a_depth = g.a_depth[0].stride;
+  const bool plain = g.a_rows.size() == 1 && g.a_depth.size() == 1 &&
+                     (a_depth == 1 ? a_row >= g.depth : a_row == 1 && a_depth >= g.rows) &&
+                     (g.b_column_stride == 1 || g.b_depth_stride == 1);
+  if (!plain || std::min({g.rows, g.columns, g.depth}) < kMinSide) return kOwn(g);
+  const FlushSubnormals flush;
+  const dnnl_status_t status = dnnl_threadpool_interop_sgemm(
+      a_depth == 1 ? 'N' : 'T', g.b_column_stride == 1 ? 'N' : 'T', g.rows, g.columns, g.depth, 1,
+      static_cast<const float*>(g.a) + g.first_row * a_row, std::max(a_row, a_depth),
+      static_cast<const float*>(g.b), std::max(g.b_depth_stride, g.b_column_stride), 0,
+      static_cast<float*>(g.c), g.c_row_stride, nullptr);
+  if (status != dnnl_success) kOwn(g);  // It allocates, and may be refused.
 }
 
 template <typename T>
@@ -263,7 +294,10 @@ GemmFunction ForIsa(Isa isa) {
 }  // namespace
 
 GemmFunction GemmFor(ElementType type, Isa isa) {
-  if (type == ElementType::kF32) return ForIsa<float>(isa);
+  if (type == ElementType::kF32) {
+    if (isa == Isa::kAvx512) return MultiplyFloats<MultiplyAvx512<float>>;
+    return isa == Isa::kAvx2 ? MultiplyFloats<MultiplyAvx2<float>> : MultiplyBaseline<float>;
+  }
   if (type == ElementType::kF64) return ForIsa<double>(isa);
   return type == ElementType::kS32 ? ForIsa<uint32_t>(isa) : ForIsa<uint64_t>(isa);
 }

@@ -1,5 +1,4 @@
-// A blocked matrix product on one thread. It needs no set-up, takes any strides, and adds each
-// result's terms in an order that depends on the depth alone.
+// A blocked matrix product on one thread. It needs no set-up and takes any strides.
 
 #ifndef HLOD_BACKENDS_CPU_RUNTIME_GEMM_H_
 #define HLOD_BACKENDS_CPU_RUNTIME_GEMM_H_

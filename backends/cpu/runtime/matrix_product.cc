@@ -9,7 +9,7 @@
 namespace hlod::cpu {
 namespace {
 
-constexpr double kCyclesBetweenPolls = 100e6;
+constexpr double kCyclesBetweenPolls = 300e6;
 constexpr int64_t kRowGrain = 6;
 constexpr int64_t kColumnGrain = 16;
 
@@ -21,7 +21,8 @@ struct Span {
 // Piece `index` of `pieces`, cut at multiples of `grain`.
 Span Piece(int64_t size, int64_t grain, int64_t pieces, int64_t index) {
   const int64_t grains = (size + grain - 1) / grain;
-  return {std::min(size, grains * index / pieces * grain), std::min(size, grains * (index + 1) / pieces * grain)};
+  return {std::min(size, grains * index / pieces * grain),
+          std::min(size, grains * (index + 1) / pieces * grain)};
 }
 
 class MatrixProductStep final : public Step {
@@ -32,16 +33,22 @@ class MatrixProductStep final : public Step {
         width_(ByteWidth(static_cast<ElementType>(product_.type()))),
         multiply_(GemmFor(static_cast<ElementType>(product_.type()), context.isa)) {
     for (const auto& axis : product_.batch()) batch_ *= axis.size();
-    for (const auto& axis : product_.lhs_rows()) rows_ *= row_axes_.emplace_back(axis.size(), axis.stride()).size;
-    for (const auto& axis : product_.lhs_depth()) depth_ *= depth_axes_.emplace_back(axis.size(), axis.stride()).size;
-    cycles_ = static_cast<double>(batch_ * rows_ * product_.columns()) * static_cast<double>(depth_ * width_) / 64;
+    for (const auto& axis : product_.lhs_rows())
+      rows_ *= row_axes_.emplace_back(axis.size(), axis.stride()).size;
+    for (const auto& axis : product_.lhs_depth())
+      depth_ *= depth_axes_.emplace_back(axis.size(), axis.stride()).size;
+    cycles_ = static_cast<double>(batch_ * rows_ * product_.columns()) *
+              static_cast<double>(depth_ * width_) / 64;
   }
 
   absl::Status Run(const Frame& frame) const override {
     const int64_t rows = batch_ * rows_;
     const int64_t columns = product_.columns();
-    const int64_t threads = std::min<int64_t>(frame.threads(), static_cast<int64_t>(cycles_ / kMinCyclesPerThread));
-    const int64_t pieces = std::max<int64_t>(threads, 1) * (1 + static_cast<int64_t>(cycles_ / kCyclesBetweenPolls / frame.threads()));
+    const int64_t threads =
+        std::min<int64_t>(frame.threads(), static_cast<int64_t>(cycles_ / kMinCyclesPerThread));
+    const int64_t pieces =
+        std::max<int64_t>(threads, 1) *
+        (1 + static_cast<int64_t>(cycles_ / kCyclesBetweenPolls / frame.threads()));
     if (frame.pool == nullptr || pieces == 1) {
       const int64_t share = rows / frame.tiles;
       Multiply(frame, {frame.tile * share, (frame.tile + 1) * share}, {0, columns});
@@ -52,7 +59,9 @@ class MatrixProductStep final : public Step {
     int64_t across = 1;
     if (batch_ < pieces) {
       for (int64_t count = 2; count <= pieces; ++count) {
-        if (pieces % count == 0 && 4 * columns / count >= rows / (pieces / count) && columns >= 2 * kColumnGrain * count) across = count;
+        if (pieces % count == 0 && 4 * columns / count >= rows / (pieces / count) &&
+            columns >= 2 * kColumnGrain * count)
+          across = count;
       }
     }
     const int64_t grain = batch_ >= pieces ? rows_ : kRowGrain;

@@ -31,6 +31,7 @@ struct Frame {
   char* const* bases = nullptr;
   const CancelFlag* cancel = nullptr;
   StepProfile* profile = nullptr;
+  HostFeeds* feeds = nullptr;
   uint64_t* draws = nullptr;  // How many `rng` instructions have run.
 
   // Null inside a tiled fusion, which has the threads already.
@@ -54,8 +55,9 @@ struct Frame {
                       absl::FunctionRef<void(int64_t begin, int64_t end)> body) const;
 
   // The same, and each call has `bytes` of memory to itself.
-  absl::Status ParallelRanges(int64_t count, double cycles, int64_t bytes,
-                      absl::FunctionRef<void(int64_t begin, int64_t end, char* memory)> body) const;
+  absl::Status ParallelRanges(
+      int64_t count, double cycles, int64_t bytes,
+      absl::FunctionRef<void(int64_t begin, int64_t end, char* memory)> body) const;
 };
 
 class Step {

@@ -1,0 +1,64 @@
+#include "compiler/passes/unroll_loops.h"
+
+#include <optional>
+
+#include "compiler/analysis/call_graph.h"
+#include "compiler/analysis/loop_analysis.h"
+#include "compiler/rewrite/rewrite.h"
+
+namespace hlod {
+namespace {
+
+constexpr int64_t kMaxTrips = 16;
+constexpr int64_t kMaxOperations = 200;  // Elementwise ones, in all trips.
+constexpr int64_t kMaxBodySize = 200;
+constexpr int64_t kMaxTableElements = 64;
+
+// Nothing if the body holds what would not fuse with the next trip.
+std::optional<int64_t> CountOperations(const Computation& body) {
+  int64_t count = 0;
+  for (const Instruction* each : body.instructions()) {
+    switch (each->opcode) {
+      case Opcode::kConstant:
+      case Opcode::kGetTupleElement:
+      case Opcode::kParameter:
+      case Opcode::kReshape:
+      case Opcode::kTuple:
+        break;
+      case Opcode::kBroadcast:
+      case Opcode::kConcatenate:
+      case Opcode::kDynamicSlice:
+      case Opcode::kSlice:
+        if (each->operand(0)->shape.element_count() > kMaxTableElements) return std::nullopt;
+        break;
+      default:
+        if (!IsElementwise(each->opcode)) return std::nullopt;
+        count += IsCostly(each->opcode) ? 20 : 1;
+    }
+  }
+  return count;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> UnrollLoops(Module& module) {
+  const SideEffects effects(module);
+  auto unroll = [&](Instruction& loop, Rewriter& b) -> Instruction* {
+    const Computation& body = *loop.called[0];
+    const std::optional<int64_t> trips = TripCount(loop);
+    if (!trips || *trips > kMaxTrips || body.size() > kMaxBodySize || effects.Has(loop))
+      return nullptr;
+    const std::optional<int64_t> operations = CountOperations(body);
+    if (!operations || *operations * *trips > kMaxOperations) return nullptr;
+    Instruction* state = loop.operand(0);
+    for (int64_t trip = 0; trip < *trips; ++trip) state = b.Inline(body, {state});
+    return state;
+  };
+  bool changed = false;
+  for (Computation* computation : ControlComputations(module)) {
+    changed |= RewriteEach(*computation, Opcode::kWhile, unroll);
+  }
+  return changed;
+}
+
+}  // namespace hlod
