@@ -17,9 +17,6 @@ using kernel::Node;
 using kernel::Op;
 using llvm::Value;
 
-// Up to this stride, whole vectors are loaded and thinned out.
-constexpr int64_t kMaxShuffledStride = 4;
-
 class FunctionBuilder {
  public:
   FunctionBuilder(const kernel::Kernel& kernel, llvm::Module& module)
@@ -48,7 +45,8 @@ class FunctionBuilder {
   }
   Value* LaneAddress(const Node& node, Value* address, Value* offsets, int lane);
   Value* EmitLoad(const Node& node);
-  Value* EmitThinnedLoad(const Node& node, Value* address);
+  Value* EmitWholeLoad(const Node& node, int64_t first);
+  Value* EmitThinnedLoad(const Node& node);
   void EmitStore(const Node& node);
 
   const kernel::Kernel& kernel_;
@@ -86,14 +84,16 @@ Value* FunctionBuilder::Operand(const Node& node, int position) {
 Value* FunctionBuilder::BufferAddress(const kernel::Buffer& buffer) {
   if (buffer.kind == kernel::Buffer::Kind::kArgument) {
     llvm::Type* pointer = ir_.getPtrTy();
-    return ir_.CreateLoad(pointer, ir_.CreateConstGEP1_32(pointer, function_->getArg(0), buffer.argument));
+    return ir_.CreateLoad(pointer,
+                          ir_.CreateConstGEP1_32(pointer, function_->getArg(0), buffer.argument));
   }
   if (buffer.kind == kernel::Buffer::Kind::kLocal) {
     llvm::AllocaInst* slot = ir_.CreateAlloca(llvm::ArrayType::get(ir_.getInt8Ty(), buffer.bytes));
     slot->setAlignment(llvm::Align(buffer.bytes >= 32 ? 32 : 8));
     return slot;
   }
-  llvm::Constant* contents = llvm::ConstantDataArray::getString(ir_.getContext(), buffer.contents, false);
+  llvm::Constant* contents =
+      llvm::ConstantDataArray::getString(ir_.getContext(), buffer.contents, false);
   auto* table = new llvm::GlobalVariable(module_, contents->getType(), true,  // The module owns it.
                                          llvm::GlobalValue::PrivateLinkage, contents);
   table->setAlignment(llvm::Align(16));
@@ -105,21 +105,48 @@ Value* FunctionBuilder::LaneAddress(const Node& node, Value* address, Value* off
   return ir_.CreateGEP(TypeOf(node.type), address, ir_.CreateExtractElement(offsets, lane));
 }
 
+// The adjacent elements from `first` past the node's offset. Where they may cross an end of the
+// buffer, the nearest vector inside is loaded, and shifted into place by way of the stack.
+Value* FunctionBuilder::EmitWholeLoad(const Node& node, int64_t first) {
+  llvm::Type* vector = TypeOf(node);
+  if (node.op == Op::kLoad)
+    return ir_.CreateAlignedLoad(vector, Step(node, Address(node), first), AlignOf(node));
+  auto clamp = [&](Value* x, int64_t high) {
+    x = ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, x, ir_.getInt64(0));
+    return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, x, ir_.getInt64(high));
+  };
+  auto load = [&](Value* base, Value* offset) {
+    return ir_.CreateAlignedLoad(vector, ir_.CreateGEP(TypeOf(node.type), base, offset),
+                                 AlignOf(node));
+  };
+  Value* wanted = ir_.CreateAdd(Operand(node, 0), ir_.getInt64(first));
+  Value* inside =
+      clamp(wanted, kernel_.buffers[node.target].bytes / ByteWidth(node.type) - node.lanes);
+  llvm::BasicBlock& entry = function_->getEntryBlock();
+  Value* slot =
+      llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(llvm::ArrayType::get(vector, 3));
+  ir_.CreateAlignedStore(load(buffers_[node.target], inside), Step(node, slot, node.lanes),
+                         AlignOf(node));
+  return load(slot, clamp(ir_.CreateAdd(ir_.CreateSub(wanted, inside), ir_.getInt64(node.lanes)),
+                          int64_t{2} * node.lanes));
+}
+
 // The last vector overlaps the one before it, so that nothing beyond the last lane is read.
-Value* FunctionBuilder::EmitThinnedLoad(const Node& node, Value* address) {
+Value* FunctionBuilder::EmitThinnedLoad(const Node& node) {
   const int64_t lanes = node.lanes;
   const int64_t span = (lanes - 1) * std::abs(node.immediate) + 1;
   const int64_t lowest = node.immediate < 0 ? 1 - span : 0;
   Value* result = nullptr;
   for (int64_t covered = 0; covered < span; covered += lanes) {
     const int64_t first = lowest + std::min(covered, span - lanes);
-    Value* piece = ir_.CreateAlignedLoad(TypeOf(node), Step(node, address, first), AlignOf(node));
+    Value* piece = EmitWholeLoad(node, first);
     llvm::SmallVector<int, 32> picks;
     for (int lane = 0; lane < lanes; ++lane) {
       const int64_t at = lane * node.immediate - first;
       picks.push_back(static_cast<int>(at >= 0 && at < lanes ? at : lanes + lane));
     }
-    result = ir_.CreateShuffleVector(piece, result != nullptr ? result : llvm::PoisonValue::get(TypeOf(node)), picks);
+    result = ir_.CreateShuffleVector(
+        piece, result != nullptr ? result : llvm::PoisonValue::get(TypeOf(node)), picks);
   }
   return result;
 }
@@ -132,11 +159,13 @@ Value* FunctionBuilder::EmitLoad(const Node& node) {
     return ir_.CreateMaskedLoad(TypeOf(node), address, AlignOf(node), second,
                                 llvm::Constant::getNullValue(TypeOf(node)));
   }
-  if (node.lanes == 1 || node.immediate == 1) return ir_.CreateAlignedLoad(TypeOf(node), address, AlignOf(node));
-  if (node.op == Op::kLoad && std::abs(node.immediate) <= kMaxShuffledStride) return EmitThinnedLoad(node, address);
+  if (node.lanes == 1 || node.immediate == 1) return EmitWholeLoad(node, 0);
+  if (node.op != Op::kGather && std::abs(node.immediate) <= kernel::kMaxShuffledStride)
+    return EmitThinnedLoad(node);
   Value* result = llvm::PoisonValue::get(TypeOf(node));
   for (int lane = 0; lane < node.lanes; ++lane) {
-    Value* element = ir_.CreateAlignedLoad(TypeOf(node.type), LaneAddress(node, address, second, lane), AlignOf(node));
+    Value* element = ir_.CreateAlignedLoad(TypeOf(node.type),
+                                           LaneAddress(node, address, second, lane), AlignOf(node));
     result = ir_.CreateInsertElement(result, element, lane);
   }
   return result;
@@ -148,7 +177,8 @@ void FunctionBuilder::EmitStore(const Node& node) {
   if (node.lanes == 1 || node.immediate == 1) {
     ir_.CreateAlignedStore(value, address, AlignOf(node));
   } else if (node.immediate == -1) {
-    ir_.CreateAlignedStore(ir_.CreateVectorReverse(value), Step(node, address, 1 - node.lanes), AlignOf(node));
+    ir_.CreateAlignedStore(ir_.CreateVectorReverse(value), Step(node, address, 1 - node.lanes),
+                           AlignOf(node));
   } else {
     for (int lane = 0; lane < node.lanes; ++lane) {
       ir_.CreateAlignedStore(ir_.CreateExtractElement(value, lane),
@@ -174,9 +204,11 @@ Value* FunctionBuilder::EmitComparison(const Node& node) {
 Value* FunctionBuilder::EmitCast(const Node& node) {
   const kernel::Type from = kernel_.nodes[node.operands[0]].type;
   Value* x = Operand(node, 0);
-  if (!IsFloat(from) && !IsFloat(node.type)) return ir_.CreateIntCast(x, TypeOf(node), IsSigned(from));
-  Value* cast = ir_.CreateCast(llvm::CastInst::getCastOpcode(x, IsSigned(from), TypeOf(node), IsSigned(node.type)),
-                               x, TypeOf(node));
+  if (!IsFloat(from) && !IsFloat(node.type))
+    return ir_.CreateIntCast(x, TypeOf(node), IsSigned(from));
+  Value* cast = ir_.CreateCast(
+      llvm::CastInst::getCastOpcode(x, IsSigned(from), TypeOf(node), IsSigned(node.type)), x,
+      TypeOf(node));
   return IsFloat(node.type) ? cast : ir_.CreateFreeze(cast);
 }
 
@@ -186,7 +218,9 @@ Value* FunctionBuilder::EmitArithmetic(const Node& node) {
   Value* b = Operand(node, 1);
   const bool is_float = IsFloat(node.type);
   const bool is_signed = IsSigned(node.type);
-  auto defined = [&](Value* shift) { return llvm::isa<llvm::Constant>(b) ? shift : ir_.CreateFreeze(shift); };
+  auto defined = [&](Value* shift) {
+    return llvm::isa<llvm::Constant>(b) ? shift : ir_.CreateFreeze(shift);
+  };
   switch (node.op) {
     case Op::kBegin:
       return function_->getArg(1);
@@ -257,7 +291,8 @@ Value* FunctionBuilder::EmitArithmetic(const Node& node) {
       return node.lanes == 1 ? ir_.CreateExtractElement(picked, uint64_t{0}) : picked;
     }
     case Op::kAny:
-      return ir_.CreateIsNotNull(ir_.CreateBitCast(a, ir_.getIntNTy(kernel_.nodes[node.operands[0]].lanes)));
+      return ir_.CreateIsNotNull(
+          ir_.CreateBitCast(a, ir_.getIntNTy(kernel_.nodes[node.operands[0]].lanes)));
     default:
       return EmitComparison(node);
   }
@@ -308,7 +343,7 @@ void FunctionBuilder::EmitControl(const Node& node) {
 void FunctionBuilder::EmitBlock(int32_t block) {
   for (int32_t id : kernel_.blocks[block].nodes) {
     const Node& node = kernel_.nodes[id];
-    if (node.op == Op::kLoad || node.op == Op::kGather) {
+    if (node.op >= Op::kLoad && node.op <= Op::kGather) {
       values_[id] = EmitLoad(node);
     } else if (node.op == Op::kStore || node.op == Op::kScatter) {
       EmitStore(node);

@@ -38,7 +38,7 @@ Value Builder::AddNode(const Node& node, int32_t block) {
 
 // A loop joins its parent only when it closes, so a node that is hoisted meanwhile precedes it.
 Value Builder::Pure(const Node& node) {
-  const bool is_load = (node.op == Op::kLoad || node.op == Op::kGather) &&
+  const bool is_load = node.op >= Op::kLoad && node.op <= Op::kGather &&
                        kernel_.buffers[node.target].kind != Buffer::Kind::kTable;
   const auto [entry, is_new] = known_.try_emplace(Key{node, is_load ? epoch_ : 0});
   if (!is_new && IsAvailable({this, entry->second})) return {this, entry->second};
@@ -82,7 +82,8 @@ Value Builder::Shuffle(Value a, Value b, std::vector<int> picks) {
   auto known = std::ranges::find(kernel_.shuffles, picks);
   if (known == kernel_.shuffles.end()) known = kernel_.shuffles.insert(known, std::move(picks));
   const int64_t number = known - kernel_.shuffles.begin();
-  return Pure({Op::kShuffle, a.type(), lanes, {a.id, Splat(b, a.lanes()).id, kNone}, kNone, number});
+  return Pure(
+      {Op::kShuffle, a.type(), lanes, {a.id, Splat(b, a.lanes()).id, kNone}, kNone, number});
 }
 
 Value Builder::Apply(Op op, Type type, Value a, Value b, Value c) {
@@ -120,8 +121,21 @@ BufferId Builder::Table(std::string contents) {
 
 Value Builder::Load(Type type, BufferId buffer, Value offset, int lanes, int64_t stride,
                     Value mask) {
-  return Pure({Op::kLoad, type, static_cast<int16_t>(lanes), {offset.id, mask.id, kNone},
-               static_cast<int32_t>(buffer), lanes == 1 ? 0 : stride});
+  return Pure({Op::kLoad,
+               type,
+               static_cast<int16_t>(lanes),
+               {offset.id, mask.id, kNone},
+               static_cast<int32_t>(buffer),
+               lanes == 1 ? 0 : stride});
+}
+
+Value Builder::LoadWithin(Type type, BufferId buffer, Value offset, int lanes, int64_t stride) {
+  return Pure({Op::kLoadWithin,
+               type,
+               static_cast<int16_t>(lanes),
+               {offset.id, kNone, kNone},
+               static_cast<int32_t>(buffer),
+               stride});
 }
 
 Value Builder::Gather(Type type, BufferId buffer, Value base, Value offsets) {
@@ -129,17 +143,27 @@ Value Builder::Gather(Type type, BufferId buffer, Value base, Value offsets) {
     const Value offset = Apply(Op::kCast, Type::kS64, offsets);
     return Load(type, buffer, Apply(Op::kAdd, Type::kS64, base, offset));
   }
-  return Pure({Op::kGather, type, offsets.node().lanes, {base.id, offsets.id, kNone},
+  return Pure({Op::kGather,
+               type,
+               offsets.node().lanes,
+               {base.id, offsets.id, kNone},
                static_cast<int32_t>(buffer)});
 }
 
 void Builder::Store(BufferId buffer, Value offset, int64_t stride, Value x) {
-  Statement({Op::kStore, x.type(), x.node().lanes, {offset.id, x.id, kNone},
-             static_cast<int32_t>(buffer), x.lanes() == 1 ? 0 : stride});
+  Statement({Op::kStore,
+             x.type(),
+             x.node().lanes,
+             {offset.id, x.id, kNone},
+             static_cast<int32_t>(buffer),
+             x.lanes() == 1 ? 0 : stride});
 }
 
 void Builder::Scatter(BufferId buffer, Value base, Value offsets, Value x) {
-  Statement({Op::kScatter, x.type(), x.node().lanes, {base.id, x.id, offsets.id},
+  Statement({Op::kScatter,
+             x.type(),
+             x.node().lanes,
+             {base.id, x.id, offsets.id},
              static_cast<int32_t>(buffer)});
 }
 
@@ -168,7 +192,8 @@ void Builder::Set(Variable variable, Value x) {
 }
 
 int32_t Builder::OpenBlock(double runs) {
-  kernel_.blocks.push_back({.runs = open_.empty() ? runs : runs * kernel_.blocks[open_.back()].runs});
+  kernel_.blocks.push_back(
+      {.runs = open_.empty() ? runs : runs * kernel_.blocks[open_.back()].runs});
   depths_.push_back(static_cast<int>(open_.size()));
   open_.push_back(static_cast<int32_t>(kernel_.blocks.size()) - 1);
   return open_.back();

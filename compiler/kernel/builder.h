@@ -23,7 +23,8 @@ struct Traits {
   int vector_bytes = 16;
   bool has_fma = false;
   bool has_rounding = false;
-  bool has_f16_casts = false;  // To and from f32.
+  bool has_masked_loads = false;  // Of 32 and 64 bits.
+  bool has_f16_casts = false;     // To and from f32.
 };
 
 // A handle to a node. A scalar that meets a vector in an operation is repeated in each lane.
@@ -78,6 +79,7 @@ class Builder {
   // loaded only before it is stored. A masked-off lane reads as zero.
   Value Load(Type type, BufferId buffer, Value offset, int lanes = 1, int64_t stride = 0,
              Value mask = {});
+  Value LoadWithin(Type type, BufferId buffer, Value offset, int lanes, int64_t stride);
   Value Gather(Type type, BufferId buffer, Value base, Value offsets);
   void Store(BufferId buffer, Value offset, int64_t stride, Value x);
   void Scatter(BufferId buffer, Value base, Value offsets, Value x);

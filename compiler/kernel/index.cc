@@ -78,6 +78,17 @@ Index IndexAlgebra::Clamped(Value value, int64_t high) {
   return Atom(Cast(value, narrow ? Type::kS32 : Type::kS64), {0, high});
 }
 
+Index IndexAlgebra::Confined(const Index& index, int64_t size) {
+  const Range range = RangeOf(index);
+  if (size == 1) return 0;
+  if (probing_ || size == 0 || LanesOf(index) > 1 || (range.low >= 0 && range.high < size))
+    return index;
+  Value value = Materialize(index);
+  if (range.low < 0) value = AtLeast(value, 0);
+  if (range.high >= size) value = AtMost(value, size - 1);
+  return Atom(value, {0, size - 1});
+}
+
 Range IndexAlgebra::RangeOf(const Index& index) const {
   Range range = {index.constant, index.constant};
   for (const auto& [atom, factor] : index.terms) {
@@ -259,13 +270,19 @@ Value IndexAlgebra::Load(Type type, BufferId buffer, const Index& position) {
   const int lanes = LanesOf(position);
   const int64_t stride = LaneStride(varying);
   const Value base = Sum(uniform, Type::kS64);
-  if (inside && (lanes == 1 || stride != 0)) return builder_.Load(type, buffer, base, lanes, stride);
+  if (inside && (lanes == 1 || stride != 0))
+    return builder_.Load(type, buffer, base, lanes, stride);
   if (inside) {
     const Type offset_type = FitsS32(RangeOf(varying)) ? Type::kS32 : Type::kS64;
     return builder_.Gather(type, buffer, base, Sum(varying, offset_type));
   }
   const Value valid = Guard(position, 0, size);
-  if (stride == 1 && ByteWidth(type) >= 4) return builder_.Load(type, buffer, base, lanes, 1, valid);
+  if (stride == 1 && ByteWidth(type) >= 4 && builder_.traits().has_masked_loads) {
+    return builder_.Load(type, buffer, base, lanes, 1, valid);
+  }
+  if (stride != 0 && std::abs(stride) <= kMaxShuffledStride && size >= lanes) {
+    return builder_.LoadWithin(type, buffer, base, lanes, stride);
+  }
   const Value offsets = Select(valid, Materialize(position), 0);
   return builder_.Gather(type, buffer, builder_.Bits(Type::kS64, 0), offsets);
 }
@@ -293,7 +310,8 @@ void IndexAlgebra::StorePair(BufferId buffer, const Index& position, Value first
   Record(position, Use::Kind::kAddress);
   const int lanes = LanesOf(position);
   std::vector<int> interleaved;
-  for (int lane = 0; lane < lanes; ++lane) interleaved.insert(interleaved.end(), {lane, lanes + lane});
+  for (int lane = 0; lane < lanes; ++lane)
+    interleaved.insert(interleaved.end(), {lane, lanes + lane});
   builder_.Store(buffer, Sum(uniform, Type::kS64), 1,
                  builder_.Shuffle(builder_.Splat(first, lanes), second, std::move(interleaved)));
 }

@@ -61,6 +61,13 @@ class IndexAlgebra {
   // `value`, an integer of any type, limited to [0, high].
   Index Clamped(Value value, int64_t high);
 
+  // An index that equals `index` wherever that lies in [0, size). Unless it varies from lane to
+  // lane, it stays in there, so that the loads that use it need no guard.
+  Index Confined(const Index& index, int64_t size);
+
+  // For a schedule that lowers a stage only to read its uses: keeps every index affine.
+  void set_probing() { probing_ = true; }
+
   Range RangeOf(const Index& index) const;
   int LanesOf(const Index& index) const;
 
@@ -116,6 +123,7 @@ class IndexAlgebra {
   absl::flat_hash_map<int32_t, Range> ranges_;
   absl::flat_hash_map<int32_t, Division> divisions_;  // By quotient and by remainder.
   std::vector<Use> uses_;
+  bool probing_ = false;
 };
 
 }  // namespace hlod::kernel

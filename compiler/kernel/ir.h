@@ -18,53 +18,54 @@ using Type = ElementType;
 
 // Operands are a, b and c. Those of an arithmetic operation have one type and number of lanes, and
 // that type decides between its signed, unsigned and floating-point forms.
-#define HLOD_KERNEL_OPS(X)                                                                 \
-  X(kConstant, "constant") /* `immediate` holds the bits */                                \
-  X(kLane, "lane")         /* 0, 1, 2, ... */                                              \
-  X(kBegin, "begin")       /* The range of tasks that this call covers */                  \
-  X(kEnd, "end")                                                                           \
-  X(kLoopIndex, "index")                                                                   \
-  X(kSplat, "splat")                                                                       \
-  X(kAdd, "add")                                                                           \
-  X(kSub, "sub")                                                                           \
-  X(kMul, "mul")                                                                           \
-  X(kDiv, "div") /* On integers, it must neither divide by zero nor overflow */            \
-  X(kRem, "rem") /* Integers only; likewise */                                             \
-  X(kMulAdd, "muladd") /* a * b + c, with one rounding if Traits::has_fma, else two */     \
-  X(kAnd, "and")                                                                           \
-  X(kOr, "or")                                                                             \
-  X(kXor, "xor")                                                                           \
-  X(kShl, "shl") /* An amount beyond the width gives an unspecified value */               \
-  X(kShr, "shr")                                                                           \
-  X(kNeg, "neg")                                                                           \
-  X(kAbs, "abs")                                                                           \
-  X(kSqrt, "sqrt")                                                                         \
-  X(kFloor, "floor") /* These four need Traits::has_rounding */                            \
-  X(kCeil, "ceil")                                                                         \
-  X(kTrunc, "trunc")                                                                       \
-  X(kRoundEven, "roundeven")                                                               \
-  X(kPopcount, "popcount")                                                                 \
-  X(kLeadingZeros, "leadingzeros")                                                         \
-  X(kEq, "eq")                                                                             \
-  X(kNe, "ne") /* The one comparison, beside kUnordered, that holds for a NaN */           \
-  X(kLt, "lt")                                                                             \
-  X(kLe, "le")                                                                             \
-  X(kUnordered, "unordered")                                                               \
-  X(kSelect, "select")                                                                     \
+#define HLOD_KERNEL_OPS(X)                                                                       \
+  X(kConstant, "constant") /* `immediate` holds the bits */                                      \
+  X(kLane, "lane")         /* 0, 1, 2, ... */                                                    \
+  X(kBegin, "begin")       /* The range of tasks that this call covers */                        \
+  X(kEnd, "end")                                                                                 \
+  X(kLoopIndex, "index")                                                                         \
+  X(kSplat, "splat")                                                                             \
+  X(kAdd, "add")                                                                                 \
+  X(kSub, "sub")                                                                                 \
+  X(kMul, "mul")                                                                                 \
+  X(kDiv, "div")       /* On integers, it must neither divide by zero nor overflow */            \
+  X(kRem, "rem")       /* Integers only; likewise */                                             \
+  X(kMulAdd, "muladd") /* a * b + c, with one rounding if Traits::has_fma, else two */           \
+  X(kAnd, "and")                                                                                 \
+  X(kOr, "or")                                                                                   \
+  X(kXor, "xor")                                                                                 \
+  X(kShl, "shl") /* An amount beyond the width gives an unspecified value */                     \
+  X(kShr, "shr")                                                                                 \
+  X(kNeg, "neg")                                                                                 \
+  X(kAbs, "abs")                                                                                 \
+  X(kSqrt, "sqrt")                                                                               \
+  X(kFloor, "floor") /* These four need Traits::has_rounding */                                  \
+  X(kCeil, "ceil")                                                                               \
+  X(kTrunc, "trunc")                                                                             \
+  X(kRoundEven, "roundeven")                                                                     \
+  X(kPopcount, "popcount")                                                                       \
+  X(kLeadingZeros, "leadingzeros")                                                               \
+  X(kEq, "eq")                                                                                   \
+  X(kNe, "ne") /* The one comparison, beside kUnordered, that holds for a NaN */                 \
+  X(kLt, "lt")                                                                                   \
+  X(kLe, "le")                                                                                   \
+  X(kUnordered, "unordered")                                                                     \
+  X(kSelect, "select")                                                                           \
   X(kCast, "cast") /* As in C++; a float beyond an integer's range gives an unspecified value */ \
-  X(kBitcast, "bitcast")                                                                   \
-  X(kShuffle, "shuffle") /* Picks lanes of a, then b, by Kernel::shuffles[immediate] */    \
-  X(kAny, "any")                                                                           \
-  X(kLoad, "load")    /* target[a + lane * immediate], in the lanes where b, if given, holds */ \
-  X(kGather, "gather") /* target[a + b[lane]] */                                           \
-  X(kStore, "store")  /* target[a + lane * immediate] = b */                               \
-  X(kScatter, "scatter") /* target[a + c[lane]] = b */                                     \
-  X(kGet, "get")      /* Reads the variable `target` */                                    \
-  X(kSet, "set")                                                                           \
-  X(kFor, "for")      /* Runs block `target` with the index c from a up to b */            \
-  X(kLoop, "loop")    /* Repeats block `target` */                                         \
-  X(kBreakUnless, "break_unless") /* Leaves the innermost kLoop */                         \
-  X(kIf, "if")        /* Runs block `target` if a holds */                                 \
+  X(kBitcast, "bitcast")                                                                         \
+  X(kShuffle, "shuffle") /* Picks lanes of a, then b, by Kernel::shuffles[immediate] */          \
+  X(kAny, "any")                                                                                 \
+  X(kLoad, "load") /* target[a + lane * immediate], in the lanes where b, if given, holds */     \
+  X(kLoadWithin, "load_within") /* Likewise, but lanes outside the buffer are unspecified */     \
+  X(kGather, "gather")          /* target[a + b[lane]] */                                        \
+  X(kStore, "store")            /* target[a + lane * immediate] = b */                           \
+  X(kScatter, "scatter")        /* target[a + c[lane]] = b */                                    \
+  X(kGet, "get")                /* Reads the variable `target` */                                \
+  X(kSet, "set")                                                                                 \
+  X(kFor, "for")                   /* Runs block `target` with the index c from a up to b */     \
+  X(kLoop, "loop")                 /* Repeats block `target` */                                  \
+  X(kBreakUnless, "break_unless")  /* Leaves the innermost kLoop */                              \
+  X(kIf, "if")                     /* Runs block `target` if a holds */                          \
   X(kReturnIfSet, "return_if_set") /* Polls the byte in buffer `target` */
 
 enum class Op : uint8_t {
@@ -74,6 +75,9 @@ enum class Op : uint8_t {
 };
 
 inline constexpr int32_t kNone = -1;
+
+// Up to this stride, whole vectors are loaded and thinned out. It is the limit for kLoadWithin.
+inline constexpr int64_t kMaxShuffledStride = 4;
 
 struct Node {
   Op op = Op::kConstant;

@@ -159,7 +159,7 @@ Element Lowering::Concatenate(const Instruction& joined, IndexSpan at) {
   for (const Instruction* part : joined.operands) {
     const int64_t limit = start + part->shape.dim(dim);
     if (start < limit && range.low < limit && range.high >= start) {
-      from[dim] = at[dim] - start;
+      from[dim] = algebra_.Confined(at[dim] - start, limit - start);
       const Element value = At(part, from);
       result = result.real
                    ? SelectElement(algebra_.Within(at[dim], start, range.high + 1), value, result)
@@ -176,7 +176,7 @@ Index Lowering::Undilate(const Index& padded, int64_t dilation, int64_t size, Va
   if (size <= 1) dilation = 1;
   const auto [position, between] = algebra_.DivMod(padded, dilation);
   is_real = is_real & algebra_.Within(position, 0, size) & algebra_.Within(between, 0, 1);
-  return position;
+  return algebra_.Confined(position, size);
 }
 
 Element Lowering::Pad(const Instruction& pad, IndexSpan at) {
@@ -185,7 +185,8 @@ Element Lowering::Pad(const Instruction& pad, IndexSpan at) {
   Indices from;
   for (int64_t dim = 0; dim < x->shape.rank(); ++dim) {
     const PadDim& padding = pad.attributes().padding[dim];
-    from.push_back(Undilate(at[dim] - padding.low, padding.interior + 1, x->shape.dim(dim), is_real));
+    from.push_back(
+        Undilate(at[dim] - padding.low, padding.interior + 1, x->shape.dim(dim), is_real));
   }
   const Element filler = At(pad.operand(1), {});
   return is_real.constant() == 0 ? filler : SelectElement(is_real, At(x, from), filler);

@@ -30,6 +30,15 @@ void Renumber(DimSpan order, std::initializer_list<int64_t*> single, Dims& spati
   spatial = Pick(positions, spatial);
 }
 
+// Returns the dimensions of the filter that must be reversed instead.
+Dims TakeReversals(Pending& c) {
+  Dims reversed;
+  for (size_t i = 0; i < c.window.size(); ++i) {
+    if (std::exchange(c.window[i].reversed, false)) reversed.push_back(c.dims.kernel_spatial[i]);
+  }
+  return reversed;
+}
+
 Instruction* Build(Pending c, Builder& b) {
   std::vector<PadDim> padding(c.sizes.size());
   for (size_t i = 0; i < c.window.size(); ++i) {
@@ -51,7 +60,8 @@ Instruction* BuildByPhases(const Pending& c, size_t spatial, Builder& b) {
   const WindowDim& w = c.window[spatial];
   const int64_t d = w.base_dilation;
   const int64_t dim = c.dims.output_spatial[spatial];
-  if (d == 1 || d > kMaxPhases || spatial > 2 || w.stride != 1 || w.window_dilation != 1 || w.pad_low < 0 || w.pad_high < 0) {
+  if (d == 1 || d > kMaxPhases || spatial > 2 || w.stride != 1 || w.window_dilation != 1 ||
+      w.pad_low < 0 || w.pad_high < 0) {
     return BuildByPhases(c, spatial + 1, b);
   }
   Pending phase = c;
@@ -69,11 +79,13 @@ Instruction* BuildByPhases(const Pending& c, size_t spatial, Builder& b) {
     const int64_t low = (w.pad_low - p - first_tap) / d;
     const int64_t length = c.input->shape.dim(c.dims.input_spatial[spatial]);
     phase.filter = b.SliceInDim(c.filter, c.dims.kernel_spatial[spatial], {first_tap, w.size, d});
-    phase.window[spatial] = {.size = taps, .pad_low = low, .pad_high = phase.sizes[dim] + taps - 1 - length - low};
+    phase.window[spatial] = {
+        .size = taps, .pad_low = low, .pad_high = phase.sizes[dim] + taps - 1 - length - low};
     phases.push_back(b.Reshape(BuildByPhases(phase, spatial + 1, b), spaced));
   }
   phase.sizes[dim] *= d;
-  return b.SliceInDim(b.Reshape(b.Concatenate(phases, dim + 1), phase.sizes), dim, {0, c.sizes[dim]});
+  return b.SliceInDim(b.Reshape(b.Concatenate(phases, dim + 1), phase.sizes), dim,
+                      {0, c.sizes[dim]});
 }
 
 // (a + bi)(c + di) = (ac - bd) + (ad + bc)i
@@ -85,33 +97,51 @@ Instruction* BuildByParts(const Pending& c, Builder& b) {
     return Term{&b, BuildByPhases(part, 0, b)};
   };
   const Term real = product(Opcode::kReal, Opcode::kReal) - product(Opcode::kImag, Opcode::kImag);
-  return real.Apply(Opcode::kComplex, product(Opcode::kReal, Opcode::kImag) + product(Opcode::kImag, Opcode::kReal));
+  return real.Apply(Opcode::kComplex,
+                    product(Opcode::kReal, Opcode::kImag) + product(Opcode::kImag, Opcode::kReal));
+}
+
+// A kernel then has no edge to test for at each tap.
+Instruction* PadBeforehand(const Instruction& convolution, Builder& b) {
+  Pending c = {convolution.operand(0), convolution.operand(1), convolution.attributes().convolution,
+               convolution.attributes().window, convolution.shape.dims()};
+  auto is_plain = [](const WindowDim& w) {
+    return w.pad_low == 0 && w.pad_high == 0 && w.base_dilation == 1;
+  };
+  if (std::ranges::all_of(c.window, is_plain) || c.input->shape.element_count() == 0 ||
+      c.input->type() != convolution.type() || c.filter->type() != convolution.type()) {
+    return nullptr;
+  }
+  c.filter = b.Reverse(c.filter, TakeReversals(c));
+  return BuildByPhases(c, 0, b);
 }
 
 Instruction* Canonicalize(const Instruction& convolution, Builder& b) {
-  if (!SuitsMatrixProduct(convolution) || AsMatrixProduct(convolution)) return nullptr;
+  if (!SuitsMatrixProduct(convolution)) return PadBeforehand(convolution, b);
+  if (AsMatrixProduct(convolution)) return nullptr;
   ElementType type = WideTypeOf(convolution.type());
   if (IsInteger(type)) type = IntegerType(std::max(BitWidth(type), 32), true);
   auto operand = [&](int64_t i) {
     Instruction* x = convolution.operand(i);
     return b.Convert(IsInteger(type) ? b.Convert(x, convolution.type()) : x, type);
   };
-  Pending c = {operand(0), operand(1), convolution.attributes().convolution, convolution.attributes().window};
+  Pending c = {operand(0), operand(1), convolution.attributes().convolution,
+               convolution.attributes().window};
   ConvolutionDims& dims = c.dims;
   const int64_t rank = convolution.shape.rank();
 
   // The filter's dimensions take the order of the input's, so that a patch is read as it lies.
   Dims filter_order(rank, dims.kernel_output_feature);
-  Dims reversed;
+
   filter_order[dims.input_feature] = dims.kernel_input_feature;
   for (size_t i = 0; i < c.window.size(); ++i) {
     filter_order[dims.input_spatial[i]] = dims.kernel_spatial[i];
-    if (std::exchange(c.window[i].reversed, false)) reversed.push_back(dims.kernel_spatial[i]);
   }
   auto* features = filter_order.begin() + dims.input_batch;
   std::rotate(features, features + 1, filter_order.end());
-  c.filter = b.Transpose(b.Reverse(c.filter, reversed), filter_order);
-  Renumber(filter_order, {&dims.kernel_input_feature, &dims.kernel_output_feature}, dims.kernel_spatial);
+  c.filter = b.Transpose(b.Reverse(c.filter, TakeReversals(c)), filter_order);
+  Renumber(filter_order, {&dims.kernel_input_feature, &dims.kernel_output_feature},
+           dims.kernel_spatial);
 
   const Dims order = Join(OtherDims(rank, {dims.output_feature}), {dims.output_feature});
   c.sizes = Pick(convolution.shape.dims(), order);

@@ -11,10 +11,10 @@
 namespace hlod {
 namespace {
 
-constexpr int64_t kMaxTreeSize = 160;       // Operations, counting each time one is lowered.
-constexpr int64_t kMaxUnrolledSize = 72;    // The same, for the operand of a short reduction.
+constexpr int64_t kMaxTreeSize = 160;        // Operations, counting each time one is lowered.
+constexpr int64_t kMaxUnrolledSize = 72;     // The same, for the operand of a short reduction.
 constexpr int64_t kMaxInlinedConstant = 16;  // Elements.
-constexpr int64_t kMaxJoinedParts = 12;     // A longer concatenation is a list of copies.
+constexpr int64_t kMaxJoinedParts = 12;      // A longer concatenation is a list of copies.
 constexpr int64_t kCostlyWeight = 12;
 constexpr int32_t kNever = INT32_MAX;
 
@@ -88,7 +88,8 @@ class Chooser {
   std::vector<Storage> Run() && {
     storage_[computation_.root()->id].live = true;
     demands_[computation_.root()->id].in_memory = true;
-    for (const Instruction* each : std::views::reverse(computation_.instructions())) Propagate(*each);
+    for (const Instruction* each : std::views::reverse(computation_.instructions()))
+      Propagate(*each);
     for (const Instruction* each : computation_.instructions()) {
       if (storage_[each->id].live) Choose(*each);
     }
@@ -168,12 +169,14 @@ Tree Chooser::TreeOf(const Instruction& instruction) const {
     const bool is_start = i > 0 && (instruction.opcode == Opcode::kDynamicSlice ||
                                     ElementCount(*operand) * 8 <= ElementCount(instruction));
     if (!is_start || ElementCount(instruction) == 1) tree.cost += part.cost;
-    tree.reads += IsElementwise(instruction.opcode) || reduces ? part.reads : std::min(part.reads, elements);
+    tree.reads +=
+        IsElementwise(instruction.opcode) || reduces ? part.reads : std::min(part.reads, elements);
     tree.deadline = std::min(tree.deadline, part.deadline);
   }
   tree.size *= std::max<int64_t>(terms, 1);
   tree.cost *= terms;
-  if (instruction.opcode == Opcode::kBroadcast) tree.cost = ElementCount(*instruction.operand(0)) > 1 ? tree.cost : 0;
+  if (instruction.opcode == Opcode::kBroadcast)
+    tree.cost = ElementCount(*instruction.operand(0)) > 1 ? tree.cost : 0;
   return tree;
 }
 
@@ -184,6 +187,12 @@ bool Chooser::IsWorthInlining(const Instruction& instruction, const Tree& tree) 
   // Reading an array after its update would force a copy of all of it.
   if (demand.last_user >= tree.deadline &&
       elements <= ElementCount(*computation_.instructions()[tree.deadline])) {
+    return false;
+  }
+  // What is read many times over is worth laying out in the order of reading.
+  if (instruction.opcode == Opcode::kTranspose && demand.repeated &&
+      elements > kMaxInlinedConstant &&
+      instruction.dimensions.back() != instruction.shape.rank() - 1) {
     return false;
   }
   if (IsView(instruction) || instruction.operands.empty()) return true;
@@ -198,7 +207,9 @@ bool Chooser::IsWorthInlining(const Instruction& instruction, const Tree& tree) 
   if (demand.uses <= 1 && (!demand.repeated || elements == 1)) return true;
   if (elements == 1) return tree.cost <= 6;
   if (demand.repeated) {
-    return tree.cost == 0 || (tree.cost <= 4 && (tree.reads == 0 || IsInteger(instruction.type())));
+    return tree.cost == 0 ||
+           (tree.cost <= 4 && (tree.reads == 0 || (IsInteger(instruction.type()) &&
+                                                   instruction.opcode != Opcode::kPad)));
   }
   return tree.cost <= 3 && tree.reads <= 1.25 * static_cast<double>(elements);
 }
@@ -218,7 +229,8 @@ void Chooser::Choose(const Instruction& instruction) {
   const StageKind kind = StageKindOf(instruction);
   const bool has_loop = (kind != StageKind::kMap && kind != StageKind::kConcatenate) ||
                         instruction.opcode == Opcode::kGetTupleElement ||
-                        instruction.opcode == Opcode::kReduceWindow || instruction.opcode == Opcode::kMap ||
+                        instruction.opcode == Opcode::kReduceWindow ||
+                        instruction.opcode == Opcode::kMap ||
                         instruction.opcode == Opcode::kConvolution;
   storage.inlined = !has_loop && IsWorthInlining(instruction, tree);
   if (storage.inlined && !demand.in_memory) return;
@@ -250,7 +262,8 @@ bool IsFusible(const Instruction& instruction) {
     case Opcode::kScatter:
       return true;
     case Opcode::kConstant:
-      return instruction.shape.is_array() && instruction.shape.element_count() <= kMaxInlinedConstant;
+      return instruction.shape.is_array() &&
+             instruction.shape.element_count() <= kMaxInlinedConstant;
     case Opcode::kConcatenate:
       return instruction.operand_count() <= kMaxJoinedParts ||
              instruction.shape.element_count() <= kMaxInlinedConstant;
@@ -260,7 +273,8 @@ bool IsFusible(const Instruction& instruction) {
       return instruction.operand(0)->opcode != Opcode::kGetTupleElement &&
              IsFusible(*instruction.operand(0));
     default:
-      return IsView(instruction) || (IsElementwise(instruction.opcode) && instruction.shape.is_array());
+      return IsView(instruction) ||
+             (IsElementwise(instruction.opcode) && instruction.shape.is_array());
   }
 }
 

@@ -23,6 +23,7 @@
 #include "compiler/passes/pad_dynamic_dimensions.h"
 #include "compiler/passes/prune_loop_state.h"
 #include "compiler/passes/remove_short_loops.h"
+#include "compiler/passes/rotate_short_axes.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sink_loop_constants.h"
 #include "compiler/passes/split_reductions.h"
@@ -36,6 +37,7 @@ constexpr Pass kInlineCalls = {"inline-calls", InlineCalls};
 constexpr Pass kExpandOperations = {"expand-operations", ExpandOperations};
 constexpr Pass kInlineMaps = {"inline-maps", InlineMaps};
 constexpr Pass kUnrollLoops = {"unroll-loops", UnrollLoops};
+constexpr Pass kRotateShortAxes = {"rotate-short-axes", RotateShortAxes};
 constexpr Pass kMapLoops = {"map-loops", MapLoops};
 constexpr Pass kCanonicalizeSorts = {"canonicalize-sorts", CanonicalizeSorts};
 constexpr Pass kCanonicalizeConvolutions = {"canonicalize-convolutions", CanonicalizeConvolutions};
@@ -64,6 +66,7 @@ constexpr Pass kAllPasses[] = {
     kInlineMaps,
     kUnrollLoops,
     kMapLoops,
+    kRotateShortAxes,
     kCanonicalizeSorts,
     kCanonicalizeConvolutions,
     kSimplify,
@@ -112,8 +115,9 @@ absl::Status RunPipeline(Module& module, PassManager& passes) {
                            .status());
   HLOD_RETURN_IF_ERROR(run_and_tidy(
       {kSinkLoopConstants, kFoldKnownValues, kRemoveShortLoops, kUnrollLoops, kPruneLoopState}));
-  HLOD_RETURN_IF_ERROR(run_and_tidy({kMapLoops, kCanonicalizeSorts, kCanonicalizeConvolutions,
-                                     kCanonicalizeDots, kSplitReductions}));
+  HLOD_RETURN_IF_ERROR(
+      run_and_tidy({kMapLoops, kRotateShortAxes, kCanonicalizeSorts, kCanonicalizeConvolutions,
+                    kCanonicalizeDots, kSplitReductions}));
   HLOD_RETURN_IF_ERROR(run_and_tidy({kHoistLoopInvariants, kPruneLoopState}));
   return RunAll({kContractMultiplyAdds, kDce, kFuseLoops, kFuseTiles, kSchedule, kInsertCopies},
                 module, passes)

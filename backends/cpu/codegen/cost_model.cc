@@ -38,6 +38,8 @@ double CyclesOf(const kernel::Kernel& kernel, const Node& node, int vector_bytes
       // Far-apart lanes each bring in a cache line.
       return lanes * (each + (stride * bytes > 64 ? 1 : 0.5));
     }
+    case Op::kLoadWithin:
+      return 3 * static_cast<double>(std::abs(node.immediate)) * registers;
     case Op::kGather:
     case Op::kScatter:
       return 1.75 * lanes;

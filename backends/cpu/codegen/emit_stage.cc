@@ -28,7 +28,8 @@ std::optional<Literal> IdentityFor(const Instruction& reduction) {
 }
 
 // Lane i of the result is lane pick(i) of `a` followed by `b`.
-Elements Shuffle(const Elements& a, const Elements& b, int lanes, absl::FunctionRef<int(int)> pick) {
+Elements Shuffle(const Elements& a, const Elements& b, int lanes,
+                 absl::FunctionRef<int(int)> pick) {
   std::vector<int> picks(lanes);
   for (int lane = 0; lane < lanes; ++lane) picks[lane] = pick(lane);
   Elements result = a;
@@ -71,6 +72,9 @@ class Emission {
   void Store(size_t output, const Indices& at, const Element& value);
   void StoreOutputs(int64_t elements, absl::FunctionRef<Indices(const Dims&)> coordinates);
   Elements MergeLanes(const Instruction& reduction, Elements total);
+  Elements MergeRows(const Instruction& reduction, std::vector<Elements> rows);
+  Elements MergeTotals(const Instruction& reduction, const std::vector<Accumulator>& totals);
+  void Accumulate(const Instruction& reduction, const Accumulator& accumulator);
 
   const Stage& stage_;
   const std::vector<Instruction*>& parameters_;
@@ -135,42 +139,88 @@ Elements Emission::MergeLanes(const Instruction& reduction, Elements total) {
   return total;
 }
 
+// Lane i of the result is the total of all lanes of row i. Within each four lanes, neighbours are
+// merged while two rows are packed into one vector, twice over.
+Elements Emission::MergeRows(const Instruction& reduction, std::vector<Elements> rows) {
+  const int count = static_cast<int>(rows.size());
+  int lanes = rows[0][0].real.lanes();
+  rows.resize(kRowsTogether, Elements(rows[0]));
+  auto pack = [&](const Elements& a, const Elements& b) {
+    auto every_other = [&](int first) {
+      return Shuffle(a, b, lanes, [&](int lane) {
+        return lane / 2 % 2 * lanes + lane / 4 * 4 + lane % 2 * 2 + first;
+      });
+    };
+    const Elements even = every_other(0);
+    return lowering_.Merge(reduction, even, every_other(1));
+  };
+  const Elements first_pair = pack(rows[0], rows[1]);
+  Elements total = pack(first_pair, pack(rows[2], rows[3]));
+  for (; lanes > kRowsTogether; lanes /= 2) {
+    const Elements low = Lanes(total, 0, lanes / 2);
+    total = lowering_.Merge(reduction, low, Lanes(total, lanes / 2, lanes / 2));
+  }
+  return count == kRowsTogether ? total : Lanes(total, 0, count);
+}
+
+Elements Emission::MergeTotals(const Instruction& reduction,
+                               const std::vector<Accumulator>& totals) {
+  std::vector<Elements> values;
+  values.reserve(totals.size());
+  for (const Accumulator& total : totals) values.push_back(total.Get());
+  if (nest_.plan().totals == LoopPlan::Totals::kByRow)
+    return MergeRows(reduction, std::move(values));
+  for (size_t i = 1; i < values.size(); ++i)
+    values[0] = lowering_.Merge(reduction, values[0], values[i]);
+  return nest_.vectorizes_serial() ? MergeLanes(reduction, values[0]) : values[0];
+}
+
+// A last, shorter vector of terms leaves the other lanes of the total as they are.
+void Emission::Accumulate(const Instruction& reduction, const Accumulator& accumulator) {
+  const Indices at = nest_.Coordinates(reduction.operand(0)->shape.dims());
+  const Elements total = accumulator.Get();
+  const int lanes = total[0].real.lanes();
+  const int used = nest_.lanes();
+  if (used == lanes) return accumulator.Set(lowering_.Step(reduction, total, at));
+  const Elements part = lowering_.Step(reduction, Lanes(total, 0, used), at);
+  const Elements wide = Shuffle(part, part, lanes, [&](int lane) { return lane % used; });
+  accumulator.Set(
+      Shuffle(wide, total, lanes, [&](int lane) { return lane < used ? lane : lanes + lane; }));
+}
+
 // Along a vectorised serial axis, each lane keeps a total of its own.
 void Emission::Reduce() {
-  const Shape& input = stage_.heroes[0]->operand(0)->shape;
+  const LoopPlan& plan = nest_.plan();
   const Dims& result = kernel::LeafSizes(*stage_.heroes[0]);
-  const bool across = nest_.vectorizes_serial();
+  const bool split = nest_.vectorizes_serial() || plan.totals != LoopPlan::Totals::kOne;
   Outer([&] {
-    const int lanes = across ? nest_.plan().lanes : nest_.lanes();
-    std::vector<Accumulator> totals;
+    int lanes = nest_.vectorizes_serial() ? plan.lanes : nest_.lanes();
+    int count = plan.step;
+    if (plan.totals == LoopPlan::Totals::kByRow) std::swap(lanes, count);
+    std::vector<std::vector<Accumulator>> totals;
     for (const Instruction* hero : stage_.heroes) {
-      const std::optional<Literal> identity = across ? IdentityFor(*hero) : std::nullopt;
-      totals.emplace_back(builder_, identity ? Elements{ConstantElement(builder_, *identity)}
-                                             : lowering_.InitialValues(*hero), lanes);
+      const std::optional<Literal> identity = split ? IdentityFor(*hero) : std::nullopt;
+      const Elements start = identity ? Elements{ConstantElement(builder_, *identity)}
+                                      : lowering_.InitialValues(*hero);
+      totals.emplace_back();
+      for (int i = 0; i < count; ++i) totals.back().emplace_back(builder_, start, lanes);
     }
     nest_.Inner([&] {
-      const Indices at = nest_.Coordinates(input.dims());
-      const int used = nest_.lanes();
-      for (size_t i = 0; i < totals.size(); ++i) {
-        const Elements total = totals[i].Get();
-        if (used == lanes) {
-          totals[i].Set(lowering_.Step(*stage_.heroes[i], total, at));
-          continue;
-        }
-        const Elements part = lowering_.Step(*stage_.heroes[i], Lanes(total, 0, used), at);
-        const Elements wide = Shuffle(part, part, lanes, [&](int lane) { return lane % used; });
-        totals[i].Set(Shuffle(wide, total, lanes, [&](int lane) { return lane < used ? lane : lanes + lane; }));
-      }
-      StoreOutputs(input.element_count(), [&](const Dims& sizes) { return nest_.Coordinates(sizes); });
+      nest_.ForEachTotal([&](int total) {
+        for (size_t i = 0; i < totals.size(); ++i) Accumulate(*stage_.heroes[i], totals[i][total]);
+        StoreOutputs(stage_.heroes[0]->operand(0)->shape.element_count(),
+                     [&](const Dims& sizes) { return nest_.Coordinates(sizes); });
+      });
     });
     for (size_t i = 0; i < totals.size(); ++i) {
       const Instruction& hero = *stage_.heroes[i];
-      Elements total = totals[i].Get();
-      if (across) total = MergeLanes(hero, total);
-      if (across && IdentityFor(hero)) total = lowering_.Merge(hero, lowering_.InitialValues(hero), total);
+      Elements total = MergeTotals(hero, totals[i]);
+      if (split && IdentityFor(hero))
+        total = lowering_.Merge(hero, lowering_.InitialValues(hero), total);
       lowering_.Bind(&hero, nest_.IndependentCoordinates(result), Lowering::Finish(hero, total));
     }
-    StoreOutputs(Product(result), [&](const Dims& sizes) { return nest_.IndependentCoordinates(sizes); });
+    StoreOutputs(Product(result),
+                 [&](const Dims& sizes) { return nest_.IndependentCoordinates(sizes); });
   });
 }
 
@@ -185,7 +235,8 @@ void Emission::Scan() {
       Indices at = nest_.Coordinates(sizes);
       if (scan.reversed) at[scan.dimension] = Index(sizes[scan.dimension] - 1) - at[scan.dimension];
       Elements next;
-      for (int64_t i = 0; i < hero.operand_count() / 2; ++i) next.push_back(lowering_.At(hero.operand(i), at));
+      for (int64_t i = 0; i < hero.operand_count() / 2; ++i)
+        next.push_back(lowering_.At(hero.operand(i), at));
       const int lanes = nest_.vectorizes_serial() ? nest_.lanes() : 1;
       if (lanes > 1) {
         next[0] = {builder_.Splat(next[0].real, lanes), builder_.Splat(next[0].imag, lanes)};
@@ -196,7 +247,8 @@ void Emission::Scan() {
         }
       }
       const Elements before = running.Get();
-      const Elements total = scan.reversed ? lowering_.Merge(hero, next, before) : lowering_.Merge(hero, before, next);
+      const Elements total =
+          scan.reversed ? lowering_.Merge(hero, next, before) : lowering_.Merge(hero, before, next);
       running.Set(lanes > 1 ? lowering_.Merge(hero, before, Lanes(next, lanes - 1, 1)) : total);
       lowering_.Bind(&hero, at, Lowering::Finish(hero, total));
       StoreOutputs(Product(sizes), [&](const Dims&) { return at; });
@@ -245,7 +297,8 @@ void Emission::Scatter() {
           arguments.push_back(LoadElement(algebra_, ArrayOf(parameters_.size() + i), shape.type(),
                                           algebra_.Linearize(to, shape.dims())));
         }
-        for (int64_t i = 0; i < count; ++i) arguments.push_back(lowering_.At(hero.operand(count + 1 + i), from));
+        for (int64_t i = 0; i < count; ++i)
+          arguments.push_back(lowering_.At(hero.operand(count + 1 + i), from));
         const Elements results = lowering_.Apply(*hero.called[0], arguments);
         for (int64_t i = 0; i < count; ++i) Store(i, to, results[i]);
       });
@@ -272,7 +325,8 @@ IterationSpace StageEmitter::SpaceOf(int64_t nest) const {
   if (hero.opcode == Opcode::kScatter) {
     const Shape& updates = hero.operands.back()->shape;
     IterationSpace space = Independent(updates.dims());
-    for (int64_t dim : OtherDims(updates.rank(), hero.attributes().indexing.window)) space.serial[dim] = true;
+    for (int64_t dim : OtherDims(updates.rank(), hero.attributes().indexing.window))
+      space.serial[dim] = true;
     space.serial_outermost = true;
     return space;
   }
@@ -283,6 +337,8 @@ IterationSpace StageEmitter::SpaceOf(int64_t nest) const {
     return space;
   }
   for (int64_t dim : hero.dimensions) space.serial[dim] = true;
+  space.splits_totals =
+      std::ranges::all_of(stage_.heroes, [](auto* each) { return IdentityFor(*each).has_value(); });
   space.serial_vectorizes = std::ranges::all_of(stage_.heroes, [](const Instruction* each) {
     return IdentityFor(*each) || IsArgExtremeReducer(*each->called[0]);
   });

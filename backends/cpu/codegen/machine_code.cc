@@ -139,7 +139,11 @@ class GeneratorPool {
 
 kernel::Traits TraitsOf(Isa isa) {
   if (isa == Isa::kBaseline) return {.vector_bytes = 16};
-  return {.vector_bytes = isa == Isa::kAvx512 ? 64 : 32, .has_fma = true, .has_rounding = true, .has_f16_casts = true};
+  return {.vector_bytes = isa == Isa::kAvx512 ? 64 : 32,
+          .has_fma = true,
+          .has_rounding = true,
+          .has_masked_loads = true,
+          .has_f16_casts = true};
 }
 
 absl::StatusOr<std::string> GenerateImage(const kernel::Kernel& kernel, Isa isa) {

@@ -39,6 +39,19 @@ void Nest::Open(int64_t level, int64_t limit, Body body) {
   if (level == limit) return body();
   const int64_t axis = plan_.order[level];
   auto inner = [&] { Open(level + 1, limit, body); };
+  if (plan_.step > 1 && level == std::ssize(plan_.order) - 1) {
+    auto trip = [&](const Index& first, int64_t terms) {
+      indices_[axis] = first;
+      terms_ = static_cast<int>(terms);
+      body();
+      indices_[axis] = 0;
+    };
+    const int64_t rest = plan_.extents[axis] % plan_.step;
+    algebra_.For(plan_.extents[axis] / plan_.step,
+                 [&](const Index& i) { trip(i * plan_.step, plan_.step); });
+    if (rest != 0) trip(plan_.extents[axis] - rest, rest);
+    return;
+  }
   if (plan_.unrolled) {
     for (int64_t trip = 0; trip < plan_.TripsOf(axis); ++trip) Trip(axis, trip, inner);
   } else {
@@ -66,6 +79,24 @@ void Nest::Outer(Body body) {
   if (vector && plan_.extents[axes[0]] % plan_.lanes != 0) {
     builder.If(builder.End() == tasks, 1, [&] { Rest(axes[0], inner); });
   }
+}
+
+void Nest::ForEachTotal(absl::FunctionRef<void(int)> body) {
+  if (plan_.totals == LoopPlan::Totals::kOne) return body(0);
+  const Indices whole = indices_;
+  const int lanes = lanes_;
+  const int64_t last = plan_.order.back();
+  const bool by_row = plan_.totals == LoopPlan::Totals::kByRow;
+  for (int total = 0; total < (by_row ? lanes : terms_); ++total) {
+    if (by_row) {
+      indices_[plan_.vector_axis] = whole[plan_.vector_axis] - algebra_.Lane(lanes) + total;
+      lanes_ = terms_;
+    }
+    indices_[last] = whole[last] + (by_row ? algebra_.Lane(terms_) : total);
+    body(total);
+  }
+  indices_ = whole;
+  lanes_ = lanes;
 }
 
 Indices Nest::Coordinates(DimSpan sizes) const {

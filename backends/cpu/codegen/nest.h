@@ -18,7 +18,10 @@ struct IterationSpace {
   std::vector<bool> serial;
   bool serial_outermost = false;  // As in a scatter; a reduction has them innermost.
   bool serial_vectorizes = false;
+  bool splits_totals = false;  // A reduction whose every reducer has an identity.
 };
+
+inline constexpr int kRowsTogether = 4;  // See LoopPlan::Totals::kByRow.
 
 struct LoopPlan {
   static constexpr int64_t kScalar = -1;
@@ -37,6 +40,15 @@ struct LoopPlan {
   int lanes = 1;
   bool unrolled = false;
 
+  // A reduction's innermost loop may take `step` terms a trip, with several totals side by side.
+  enum class Totals : uint8_t {
+    kOne,
+    kByRow,   // The terms are a vector, and each lane of the vector axis has a vector of totals.
+    kByTerm,  // Each term goes to a total of its own.
+  };
+  Totals totals = Totals::kOne;
+  int step = 1;
+
   int64_t TripsOf(int64_t axis) const;  // Not counting a last vector that is shorter.
   int64_t Tasks() const;
 };
@@ -48,7 +60,10 @@ class Nest {
   using Body = absl::FunctionRef<void()>;
 
   Nest(const LoopPlan& plan, kernel::IndexAlgebra& algebra)
-      : plan_(plan), algebra_(algebra), indices_(plan.extents.size()), counters_(plan.extents.size(), kernel::kNone) {}
+      : plan_(plan),
+        algebra_(algebra),
+        indices_(plan.extents.size()),
+        counters_(plan.extents.size(), kernel::kNone) {}
 
   void Outer(Body body);
   void Inner(Body body) { Open(plan_.outer, std::ssize(plan_.order), body); }
@@ -60,6 +75,9 @@ class Nest {
   bool vectorizes_serial() const {
     return plan_.vector_axis != LoopPlan::kScalar && plan_.serial[plan_.vector_axis];
   }
+
+  // Within Inner: calls `body` at the position of each total that this trip adds to.
+  void ForEachTotal(absl::FunctionRef<void(int total)> body);
 
   // The present position in an array with the elements of the whole space, or of its axes that are
   // not serial. Axes whose loops are not open count as 0.
@@ -77,6 +95,7 @@ class Nest {
   std::vector<int32_t> counters_;
   kernel::Index task_;
   int lanes_ = 1;
+  int terms_ = 1;  // Of this trip.
 };
 
 }  // namespace hlod::cpu

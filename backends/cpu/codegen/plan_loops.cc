@@ -26,7 +26,11 @@ struct Access {
 class Planner {
  public:
   Planner(const StageEmitter& emitter, int64_t nest, const kernel::Traits& traits, Sharing sharing)
-      : emitter_(emitter), nest_(nest), traits_(traits), sharing_(sharing), space_(emitter.SpaceOf(nest)) {}
+      : emitter_(emitter),
+        nest_(nest),
+        traits_(traits),
+        sharing_(sharing),
+        space_(emitter.SpaceOf(nest)) {}
 
   LoopPlan Run();
 
@@ -40,6 +44,7 @@ class Planner {
   bool CanVectorize(int64_t axis) const;
   LoopPlan Arrange(int64_t vector_axis, int lanes) const;
   int WidenedLanes(int64_t axis, int lanes) const;
+  LoopPlan Widened(LoopPlan plan, int native) const;
   void Distribute(LoopPlan& plan) const;
 
   const StageEmitter& emitter_;
@@ -55,9 +60,12 @@ class Planner {
 KernelCost Planner::Try(const LoopPlan& plan, std::vector<Access>* accesses) const {
   kernel::Builder builder(traits_);
   kernel::IndexAlgebra algebra(builder);
+  if (accesses != nullptr) algebra.set_probing();
   std::vector<StageBuffer> buffers;
-  for (const Instruction* x : emitter_.parameters()) buffers.push_back({builder.Local(x->shape.byte_size())});
-  for (const Instruction* x : emitter_.stage().outputs) buffers.push_back({builder.Local(x->shape.byte_size())});
+  for (const Instruction* x : emitter_.parameters())
+    buffers.push_back({builder.Local(x->shape.byte_size())});
+  for (const Instruction* x : emitter_.stage().outputs)
+    buffers.push_back({builder.Local(x->shape.byte_size())});
   Nest nest(plan, algebra);
   emitter_.Emit(nest_, nest, algebra, buffers).IgnoreError();  // The final emission reports it.
   if (accesses != nullptr) {
@@ -106,7 +114,8 @@ void Planner::SplitOffParts() {
 bool Planner::IsContiguous(int64_t axis) const {
   return std::ranges::all_of(accesses_, [&](const Access& access) {
     const int64_t factor = std::abs(access.factors[axis]);
-    return access.kind == Use::Kind::kNumber || factor <= (access.kind == Use::Kind::kAddress ? 1 : 0);
+    return access.kind == Use::Kind::kNumber ||
+           factor <= (access.kind == Use::Kind::kAddress ? 1 : 0);
   });
 }
 
@@ -129,8 +138,11 @@ LoopPlan Planner::Arrange(int64_t vector_axis, int lanes) const {
     // Where the lanes of an access lie on different cache lines, go along those lines first.
     const auto first = plan.order.begin() + std::max(plan.outer, axes_.distributed);
     for (const Access& access : accesses_) {
-      if (serial || access.kind != Use::Kind::kAddress || std::abs(access.factors[vector_axis]) < 16) continue;
-      auto* along = std::find_if(first, plan.order.end(), [&](int64_t axis) { return access.factors[axis] == 1; });
+      if (serial || access.kind != Use::Kind::kAddress ||
+          std::abs(access.factors[vector_axis]) < 16)
+        continue;
+      auto* along = std::find_if(first, plan.order.end(),
+                                 [&](int64_t axis) { return access.factors[axis] == 1; });
       if (along == plan.order.end()) continue;
       std::rotate(along, along + 1, plan.order.end());
       break;
@@ -148,7 +160,8 @@ int Planner::WidenedLanes(int64_t axis, int lanes) const {
   if (emitter_.stage().kind == StageKind::kScan && axes_.serial[axis]) return lanes;
   int factor = body <= 16 ? 4 : 2;
   if (carries && !axes_.serial[axis] && body <= 16) factor = 8;
-  if (body > 200 || scalar_.cycles < (carries ? 500 : 20'000)) factor = 1;
+  if (body > (scalar_.cycles > 2e7 ? 400 : 200) || scalar_.cycles < (carries ? 500 : 20'000))
+    factor = 1;
   for (; factor > 1; factor /= 2) {
     const int64_t wide = int64_t{lanes} * factor;
     const bool whole = extent % wide == 0 || (extent % lanes != 0 && extent >= 4 * wide);
@@ -158,6 +171,33 @@ int Planner::WidenedLanes(int64_t axis, int lanes) const {
     if (whole && undivided) break;
   }
   return lanes * factor;
+}
+
+// A reduction with a light body waits on its totals, unless it has several under way.
+LoopPlan Planner::Widened(LoopPlan plan, int native) const {
+  const int64_t axis = plan.vector_axis;
+  const int64_t extent = axes_.extents[axis];
+  const bool light = space_.splits_totals && scalar_.hot_nodes <= 24 && scalar_.cycles > 4'000;
+  if (light && axes_.serial[axis] && plan.lanes == native && native % kRowsTogether == 0 &&
+      extent <= 16 * native) {
+    const int64_t rows = plan.outer > 0 ? plan.order[plan.outer - 1] : LoopPlan::kScalar;
+    if (rows >= axes_.distributed && axes_.extents[rows] >= 2 * kRowsTogether) {
+      plan.totals = LoopPlan::Totals::kByRow;
+      plan.step = std::exchange(plan.lanes, kRowsTogether);
+      plan.vector_axis = rows;
+      return plan;
+    }
+  }
+  if (plan.lanes == native) plan.lanes = WidenedLanes(axis, native);
+  if (!light || axes_.serial[axis]) return plan;
+  const int most = scalar_.hot_nodes <= 16 ? 8 * native : 4 * native;
+  if (plan.lanes < most / 2) plan.lanes = static_cast<int>(std::min<int64_t>(extent, most));
+  const int step = std::min(most / plan.lanes, 4);
+  if (step > 1 && plan.outer < rank() && axes_.extents[plan.order.back()] >= 16 * step) {
+    plan.totals = LoopPlan::Totals::kByTerm;
+    plan.step = step;
+  }
+  return plan;
 }
 
 void Planner::Distribute(LoopPlan& plan) const {
@@ -195,7 +235,8 @@ LoopPlan Planner::Run() {
   };
   auto unroll_if_small = [&](LoopPlan plan) {
     const int64_t trips = (Product(plan.extents) + plan.lanes - 1) / plan.lanes;
-    plan.unrolled = sharing_.embedded && trips <= 16 && trips * scalar_.hot_nodes <= kMaxUnrolledNodes;
+    plan.unrolled =
+        sharing_.embedded && trips <= 16 && trips * scalar_.hot_nodes <= kMaxUnrolledNodes;
     return plan;
   };
 
@@ -205,7 +246,8 @@ LoopPlan Planner::Run() {
     best.unrolled = true;
     return best;
   }
-  if (CanVectorize(last) && IsContiguous(last) && axes_.extents[last] >= (axes_.serial[last] ? 4 : 1) * native) {
+  if (CanVectorize(last) && IsContiguous(last) &&
+      axes_.extents[last] >= (axes_.serial[last] ? 4 : 1) * native) {
     best = unroll_if_small(Arrange(last, native));
   } else {
     double least = best.unrolled ? Try(best).cycles : scalar_.cycles;
@@ -221,10 +263,9 @@ LoopPlan Planner::Run() {
     }
   }
   if (best.unrolled) return best;
-  if (best.lanes == native && IsContiguous(best.vector_axis)) {
-    best.lanes = WidenedLanes(best.vector_axis, native);
-  }
-  if (!sharing_.serial && sharing_.parts == 1 && scalar_.cycles >= kMinParallelCycles) Distribute(best);
+  if (best.lanes > 1 && IsContiguous(best.vector_axis)) best = Widened(best, native);
+  if (!sharing_.serial && sharing_.parts == 1 && scalar_.cycles >= kMinParallelCycles)
+    Distribute(best);
   return best;
 }
 

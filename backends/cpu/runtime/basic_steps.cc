@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/container/fixed_array.h"
+#include "backends/cpu/runtime/grain_tuner.h"
 #include "compiler/base/status_macros.h"
 
 namespace hlod::cpu {
@@ -95,11 +96,18 @@ LoadedStep LoadCountDraws(const StepContext& context) {
 }
 
 LoadedStep LoadLoop(const Sequence& condition, const Sequence& body, const StepContext& context) {
-  return StepFrom([&condition, &body, goes_on = context.pointers[0]](const Frame& frame) {
+  return StepFrom([&condition, &body, goes_on = context.pointers[0],
+                   tuner = std::make_unique<GrainTuner>()](Frame frame) {
     while (true) {
+      const GrainTuner::Trip trip = tuner->Next();
+      const auto start = trip.trial < 0 ? std::chrono::steady_clock::time_point()
+                                        : std::chrono::steady_clock::now();
+      frame.grain = trip.grain;
       HLOD_RETURN_IF_ERROR(condition.Run(frame));
       if (*frame.Resolve(goes_on) == 0) return absl::OkStatus();
       HLOD_RETURN_IF_ERROR(body.Run(frame));
+      if (trip.trial >= 0)
+        tuner->Report(trip.trial, (std::chrono::steady_clock::now() - start).count());
     }
   });
 }
@@ -117,23 +125,26 @@ LoadedStep LoadBranch(bool on_pred, std::vector<const Sequence*> branches,
 
 // The steps inside a tile can fail only by being cancelled, which the enclosing sequence notices.
 LoadedStep LoadTiles(const wire::Tiles& tiles, const Sequence& body, int64_t tile_bytes) {
-  const bool shared = tiles.cycles() >= 2 * kMinCyclesPerThread;
-  return StepFrom([&body, count = tiles.count(), shared, tile_bytes](const Frame& frame) {
-    auto run_tile = [&](int64_t tile, int thread) {
-      Frame inner = frame;
-      inner.pool = nullptr;
-      inner.tile = tile;
-      inner.tiles = count;
-      inner.tile_memory += thread * tile_bytes;
-      body.Run(inner).IgnoreError();
-    };
-    if (shared) {
-      frame.pool->ParallelFor(count, run_tile);
-    } else {
-      for (int64_t tile = 0; tile < count; ++tile) run_tile(tile, 0);
-    }
-    return absl::OkStatus();
-  });
+  static std::atomic<uint64_t> tilings = 0;
+  return StepFrom(
+      [&body, count = tiles.count(), cycles = tiles.cycles(), tile_bytes](const Frame& frame) {
+        const uint64_t tiling = ++tilings;
+        auto run_tile = [&](int64_t tile, int thread) {
+          Frame inner = frame;
+          inner.pool = nullptr;
+          inner.tile = tile;
+          inner.tiles = count;
+          inner.tiling = tiling;
+          inner.tile_memory += thread * tile_bytes;
+          body.Run(inner).IgnoreError();
+        };
+        if (cycles >= 2 * frame.grain) {
+          frame.pool->ParallelFor(count, run_tile);
+        } else {
+          for (int64_t tile = 0; tile < count; ++tile) run_tile(tile, 0);
+        }
+        return absl::OkStatus();
+      });
 }
 
 }  // namespace hlod::cpu

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <memory>
+#include <utility>
 
 #include "backends/cpu/runtime/flush_subnormals.h"
 #include "backends/cpu/runtime/vectors.h"
@@ -27,6 +28,41 @@ struct alignas(64) PackedBlocks {
 PackedBlocks& ThreadBlocks() {
   thread_local const auto kBlocks = std::make_unique_for_overwrite<PackedBlocks>();
   return *kBlocks;
+}
+
+// All of a right operand, packed, for the further tiles that this thread takes.
+struct KeptOperand {
+  static constexpr int64_t kMaxBytes = 1 << 20;
+  struct alignas(64) Memory {
+    char bytes[kMaxBytes];
+  };
+
+  std::array<int64_t, 6> key{};
+  uint64_t last_use = 0;
+  std::unique_ptr<Memory> memory;
+};
+
+// Returns where the operand is kept, and whether it is there already.
+std::pair<char*, bool> FindKept(const Gemm& g) {
+  thread_local std::array<KeptOperand, 8> kept;
+  thread_local uint64_t clock = 0;
+  const std::array<int64_t, 6> key = {static_cast<int64_t>(g.b_version),
+                                      reinterpret_cast<int64_t>(g.b),
+                                      g.depth,
+                                      g.columns,
+                                      g.b_depth_stride,
+                                      g.b_column_stride};
+  auto* place = std::ranges::find(kept, key, &KeptOperand::key);
+  const bool found = place != kept.end();
+  if (!found) {
+    place = std::ranges::find_if(kept, [&](const KeptOperand& x) { return x.key[0] != key[0]; });
+    if (place == kept.end()) place = std::ranges::min_element(kept, {}, &KeptOperand::last_use);
+    if (place->memory == nullptr)
+      place->memory = std::make_unique_for_overwrite<KeptOperand::Memory>();
+    place->key = key;
+  }
+  place->last_use = ++clock;
+  return {place->memory->bytes, found};
 }
 
 template <typename T>
@@ -215,6 +251,10 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
   const bool packs_a = gemm.a_depth.back().stride * sizeof(T) > 256;
   const bool packs_b = gemm.b_column_stride != 1 || gemm.columns % kWidth != 0 ||
                        (gemm.rows > 4 * kTileRows && gemm.b_depth_stride * sizeof(T) > 128);
+  const int64_t padded_columns = (gemm.columns + kWidth - 1) / kWidth * kWidth;
+  const bool keeps_b = packs_b && gemm.b_version != 0 &&
+                       padded_columns * gemm.depth * sizeof(T) <= KeptOperand::kMaxBytes;
+  const auto [kept, was_kept] = keeps_b ? FindKept(gemm) : std::pair<char*, bool>();
   int64_t row_offsets[kBlockRows];
   int64_t depth_offsets[kMaxDepth];
 
@@ -228,7 +268,9 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
       for (int64_t j = 0; j < gemm.columns; j += kWidth) {
         const T* block_b =
             static_cast<const T*>(gemm.b) + k * gemm.b_depth_stride + j * gemm.b_column_stride;
-        const bool still_packed = i > 0 && gemm.columns <= kBlockColumns;
+        const bool still_packed = was_kept || (i > 0 && (keeps_b || gemm.columns <= kBlockColumns));
+        if (keeps_b && j % kBlockColumns == 0)
+          packed_b = reinterpret_cast<T*>(kept) + k * padded_columns + j * depth;
         if (packs_b && j % kBlockColumns == 0 && !still_packed) {
           PackColumns<T, kWidth>(block_b, gemm.b_depth_stride, gemm.b_column_stride, depth,
                                  std::min(kBlockColumns, gemm.columns - j), packed_b);

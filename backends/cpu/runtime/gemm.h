@@ -32,6 +32,9 @@ struct Gemm {
   int64_t b_column_stride;
   void* c;
   int64_t c_row_stride;
+
+  // If not 0, later products with the same `b` and version may use the packed copy that this makes.
+  uint64_t b_version = 0;
 };
 
 using GemmFunction = void (*)(const Gemm& gemm);

@@ -45,7 +45,7 @@ class MatrixProductStep final : public Step {
     const int64_t rows = batch_ * rows_;
     const int64_t columns = product_.columns();
     const int64_t threads =
-        std::min<int64_t>(frame.threads(), static_cast<int64_t>(cycles_ / kMinCyclesPerThread));
+        std::min<int64_t>(frame.threads(), static_cast<int64_t>(cycles_ / frame.grain));
     const int64_t pieces =
         std::max<int64_t>(threads, 1) *
         (1 + static_cast<int64_t>(cycles_ / kCyclesBetweenPolls / frame.threads()));
@@ -78,6 +78,7 @@ class MatrixProductStep final : public Step {
   void Multiply(const Frame& frame, Span rows, Span columns) const {
     const wire::MatrixProduct& p = product_;
     if (columns.begin == columns.end) return;
+    const bool reuses_b = frame.tiles > batch_ && pointers_[1].base != Pointer::kInTile;
     for (int64_t row = rows.begin; row < rows.end;) {
       const int64_t first = row % rows_;
       const int64_t count = std::min(rows.end - row, rows_ - first);
@@ -104,6 +105,7 @@ class MatrixProductStep final : public Step {
           .b_column_stride = p.rhs_column_stride(),
           .c = frame.Resolve(pointers_[2]) + result * width_,
           .c_row_stride = p.result_row_stride(),
+          .b_version = reuses_b ? frame.tiling : 0,
       });
       row += count;
     }

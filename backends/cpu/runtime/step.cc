@@ -9,14 +9,17 @@
 namespace hlod::cpu {
 namespace {
 
-constexpr double kRangesPerThread = 4;           // So that one that starts late can be helped.
+constexpr double kRangesPerThread = 4;  // So that one that starts late can be helped.
+constexpr double kMinCyclesPerSpareRange = 200'000;
 constexpr double kCyclesBetweenPolls = 30e6;
 
 }  // namespace
 
 void Frame::ParallelRanges(int64_t count, double cycles,
                            absl::FunctionRef<void(int64_t, int64_t)> body) const {
-  double wanted = std::min(cycles / kMinCyclesPerThread, threads() * kRangesPerThread);
+  double wanted = std::min<double>(cycles / grain, threads());
+  wanted =
+      std::max(wanted, std::min(cycles / kMinCyclesPerSpareRange, threads() * kRangesPerThread));
   wanted = std::min(std::max(wanted, cycles / kCyclesBetweenPolls), 1e6);
   int64_t ranges = std::min(count, static_cast<int64_t>(wanted));
   if (ranges > threads()) ranges -= ranges % threads();
@@ -24,7 +27,9 @@ void Frame::ParallelRanges(int64_t count, double cycles,
     if (count > 0) body(0, count);
     return;
   }
-  auto start = [&](int64_t range) { return count / ranges * range + std::min(range, count % ranges); };
+  auto start = [&](int64_t range) {
+    return count / ranges * range + std::min(range, count % ranges);
+  };
   pool->ParallelFor(ranges, [&](int64_t range, int) {
     if (!cancel->load(std::memory_order_relaxed)) body(start(range), start(range + 1));
   });
@@ -43,7 +48,8 @@ absl::Status Frame::ParallelRanges(int64_t count, double cycles, int64_t bytes,
     ReturnScratch(*std::move(memory));
   });
   if (!failed) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat("could not allocate ", bytes, " bytes to work in"));
+  return absl::ResourceExhaustedError(
+      absl::StrCat("could not allocate ", bytes, " bytes to work in"));
 }
 
 }  // namespace hlod::cpu

@@ -15,9 +15,6 @@
 
 namespace hlod::cpu {
 
-// Less work than this for each thread is not worth sharing out.
-inline constexpr double kMinCyclesPerThread = 6'000;
-
 struct Pointer {
   static constexpr int32_t kInTile = -1;
 
@@ -36,11 +33,13 @@ struct Frame {
 
   // Null inside a tiled fusion, which has the threads already.
   ThreadPool* pool = nullptr;
+  double grain = 15'000;  // Fewer cycles than this for each thread are not worth sharing out.
 
   // Inside a tiled fusion, a step does part `tile` of `tiles`, and the memory is this thread's.
   int64_t tile = 0;
   int64_t tiles = 1;
   char* tile_memory = nullptr;
+  uint64_t tiling = 0;  // Tells this execution of the tiled fusion from all others.
 
   char* Resolve(const Pointer& pointer) const {
     if (pointer.base != Pointer::kInTile) return bases[pointer.base] + pointer.offset;
