@@ -60,7 +60,8 @@ void AppendFloat(ElementType type, uint64_t bits, std::string& text) {
   const auto style =
       std::abs(value) < 1e15 ? std::chars_format::general : std::chars_format::scientific;
   char digits[32];
-  char* end = type == ElementType::kF64
+  // The least f8e8m0fnu is a subnormal f32, whose shortest digits would round up.
+  char* end = type == ElementType::kF64 || type == ElementType::kF8E8M0Fnu
                   ? std::to_chars(digits, std::end(digits), value, style).ptr
                   : std::to_chars(digits, std::end(digits), static_cast<float>(value), style).ptr;
   text.append(digits, end);

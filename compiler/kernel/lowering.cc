@@ -25,7 +25,7 @@ void Lowering::Bind(const Instruction* parameter, Array array) {
 }
 
 void Lowering::Bind(const Instruction* instruction, IndexSpan coordinates, Elements values) {
-  known_[{instruction, algebra_.Linearize(coordinates, LeafSizes(*instruction))}] =
+  known_[{instruction, {algebra_.Linearize(coordinates, LeafSizes(*instruction))}}] =
       std::move(values);
 }
 
@@ -33,8 +33,19 @@ Elements Lowering::AllAt(const Instruction* instruction, IndexSpan coordinates) 
   const Shape& shape = instruction->shape;
   if (shape.is_array() && shape.element_count() == 0) return {ZeroElement(builder(), shape.type())};
 
-  std::pair key(instruction, algebra_.Linearize(coordinates, LeafSizes(*instruction)));
-  if (const auto found = known_.find(key); found != known_.end()) {
+  // Coordinates that run into padding may have the position of other, real ones.
+  const Dims& sizes = LeafSizes(*instruction);
+  const bool inside = std::ranges::equal(coordinates, sizes, [&](const Index& index, int64_t size) {
+    const Range range = algebra_.RangeOf(index);
+    return range.low >= 0 && range.high < size;
+  });
+  std::pair key(instruction, Indices{algebra_.Linearize(coordinates, sizes)});
+  auto found = known_.find(key);
+  if (!inside) {
+    key.second.assign(coordinates.begin(), coordinates.end());
+    if (found == known_.end()) found = known_.find(key);
+  }
+  if (found != known_.end()) {
     const bool available = std::ranges::all_of(found->second, [&](const Element& x) {
       return builder().IsAvailable(x.real) && (!x.imag || builder().IsAvailable(x.imag));
     });

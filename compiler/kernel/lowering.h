@@ -95,7 +95,7 @@ class Lowering {
   Value active_;   // Inside a branch or loop: the lanes that have come this way.
   int depth_ = 0;
   absl::flat_hash_map<const Instruction*, Array> arrays_;
-  absl::flat_hash_map<std::pair<const Instruction*, Index>, Elements> known_;
+  absl::flat_hash_map<std::pair<const Instruction*, Indices>, Elements> known_;
 };
 
 // The shape of each of an instruction's leaves, but for the element type.

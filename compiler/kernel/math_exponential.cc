@@ -28,7 +28,9 @@ double SmallestNormal(Value x) { return ByType(x, 0x1p-126, 0x1p-1022); }
 
 // ln 2 in two parts. The first is short enough to be multiplied by any exponent exactly.
 double Ln2High(Value x) { return ByType(x, 0x1.62e4p-1, 0x1.62e42feep-1); }
-double Ln2Low(Value x) { return ByType(x, static_cast<double>(kLn2 - 0x1.62e4p-1), 0x1.a39ef35793c76p-33); }
+double Ln2Low(Value x) {
+  return ByType(x, static_cast<double>(kLn2 - 0x1.62e4p-1), 0x1.a39ef35793c76p-33);
+}
 
 // The largest x whose exponential is finite.
 double MaxExponent(Value x) { return ByType(x, 0x1.62e42ep6, 0x1.62e42fefa39efp9); }
@@ -82,7 +84,8 @@ LogParts ReduceLog(Value x) {
 // log(x) + correction. With s = f / (2 + f), log(1 + f) = 2 atanh(s) = f - s * (f - s^2 * series).
 Value LogWithCorrection(Value x, Value correction) {
   static const absl::NoDestructor<Approximation> kSeries(
-      [](long double z) { return (2 * std::atanh(std::sqrt(z)) / std::sqrt(z) - 2) / z; }, 0, 0.0295L, 2, 6);
+      [](long double z) { return (2 * std::atanh(std::sqrt(z)) / std::sqrt(z) - 2) / z; }, 0,
+      0.0295L, 2, 6);
   const auto [exponent, f] = ReduceLog(x);
   const Value s = f / (f + 2);
   const Value z = s * s;
@@ -217,7 +220,7 @@ Value Tanh(Value x) {
 Value Asinh(Value x) {
   const Value a = Abs(x);
   const Value huge = a > 0x1p30;
-  const Value log = Log1p(Select(huge, a, a + a * a / (Sqrt(MulAdd(a, a, 1)) + 1)));
+  const Value log = Log1p(Select(huge, a - 1, a + a * a / (Sqrt(MulAdd(a, a, 1)) + 1)));
   return CopySign(Select(huge, log + std::numbers::ln2, log), x);
 }
 

@@ -89,7 +89,10 @@ void ResolveDonations(Module& module, const Dataflow& dataflow) {
   for (const Donation& donation : requested) {
     if (donation.result_leaf != Donation::kAnyResult) grant(value_of(donation), donation.result_leaf);
   }
-  for (int64_t leaf = 0; leaf < std::ssize(results); ++leaf) grant(dataflow.OriginOf(results[leaf]), leaf);
+  // Of several updates of one argument, it is the last that needs no copy.
+  for (int64_t leaf = std::ssize(results) - 1; leaf >= 0; --leaf) {
+    grant(dataflow.OriginOf(results[leaf]), leaf);
+  }
   for (int64_t leaf = 0; leaf < std::ssize(results); ++leaf) {
     const ValueInfo& made = dataflow.value(dataflow.OriginOf(results[leaf]));
     if (made.instruction->opcode != Opcode::kFusion) continue;
