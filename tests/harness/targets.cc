@@ -1,0 +1,116 @@
+#include "tests/harness/targets.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "backends/cpu/codegen/cpu_compiler.h"
+#include "backends/cpu/runtime/cpu_executable.h"
+#include "backends/cpu/runtime/isa.h"
+#include "backends/interpreter/interpreter_backend.h"
+#include "compiler/base/status_macros.h"
+
+namespace hlod {
+namespace {
+
+// Aligned bytes between two margins, all filled with a pattern at first.
+class GuardedBuffer {
+ public:
+  explicit GuardedBuffer(int64_t size) : storage_(size + 3 * kMargin, kPattern), size_(size) {
+    offset_ = 2 * kMargin - reinterpret_cast<uintptr_t>(storage_.data()) % kMargin;
+  }
+
+  char* data() { return storage_.data() + offset_; }
+  std::string_view bytes() const { return {storage_.data() + offset_, size_}; }
+
+  bool MarginsAreIntact() const {
+    auto intact = [](char byte) { return byte == kPattern; };
+    return std::all_of(storage_.data(), bytes().data(), intact) &&
+           std::all_of(bytes().data() + size_, storage_.data() + storage_.size(), intact);
+  }
+
+ private:
+  static constexpr int64_t kMargin = 4 * kBufferAlignment;
+  static constexpr char kPattern = 0x5b;
+
+  std::vector<char> storage_;
+  size_t size_;
+  size_t offset_;
+};
+
+// With the leaves that PadDynamicDimensions adds.
+std::vector<Shape> ResultLeaves(const Module& module) {
+  std::vector<Shape> leaves = module.entry()->root()->shape.Leaves();
+  for (size_t i = 0, count = leaves.size(); i < count; ++i) {
+    if (!leaves[i].is_static()) leaves.push_back(Shape(ElementType::kS32, {leaves[i].rank()}));
+  }
+  return leaves;
+}
+
+}  // namespace
+
+std::vector<std::string> NativeTargets() {
+  std::vector<std::string> names;
+  for (int isa = 0; isa <= static_cast<int>(cpu::HostIsa()); ++isa) {
+    names.emplace_back(cpu::NameOf(static_cast<cpu::Isa>(isa)));
+  }
+  return names;
+}
+
+absl::StatusOr<std::vector<Literal>> CompileAndRun(const Module& module, std::string_view target,
+                                                   absl::Span<const Literal> arguments,
+                                                   bool donate) {
+  const bool interprets = target == kInterpreterTarget;
+  const CompileOptions options = {.architecture = std::string(interprets ? "" : target),
+                                  .verify_passes = true};
+  HLOD_ASSIGN_OR_RETURN(
+      const CompiledProgram compiled,
+      (interprets ? interpreter::Compile : cpu::Compile)(module.Clone(), options));
+  HLOD_ASSIGN_OR_RETURN(
+      const std::unique_ptr<Executable> executable,
+      interprets ? interpreter::Load(compiled.program) : cpu::Load(compiled.program));
+
+  const std::vector<Shape> shapes = ResultLeaves(module);
+  std::vector<GuardedBuffer> buffers;
+  buffers.reserve(arguments.size() + shapes.size());
+  std::vector<const void*> inputs;
+  for (const Literal& argument : arguments) {
+    char* data = buffers.emplace_back(argument.shape().byte_size()).data();
+    std::ranges::copy(argument.bytes(), data);
+    inputs.push_back(data);
+  }
+  std::vector<void*> outputs;
+  for (const Shape& shape : shapes)
+    outputs.push_back(buffers.emplace_back(shape.byte_size()).data());
+
+  std::vector<int64_t> first_leaves = {0};
+  for (const Instruction* parameter : module.entry()->Parameters()) {
+    first_leaves.push_back(first_leaves.back() + parameter->shape.leaf_count());
+  }
+  std::vector<bool> donated(arguments.size());
+  for (const Donation& alias : donate ? compiled.aliases : std::vector<Donation>()) {
+    const int64_t argument = first_leaves[alias.parameter] + alias.parameter_leaf;
+    donated[argument] = true;
+    outputs[alias.result_leaf] = buffers[argument].data();
+  }
+  HLOD_RETURN_IF_ERROR(executable->Run(inputs, outputs, {}));
+
+  if (!std::ranges::all_of(buffers, &GuardedBuffer::MarginsAreIntact)) {
+    return absl::InternalError("the run wrote beside a buffer");
+  }
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (donated[i] || buffers[i].bytes() == arguments[i].bytes()) continue;
+    return absl::InternalError(absl::StrCat("the run changed argument ", i));
+  }
+  std::vector<Literal> results;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const auto* data = static_cast<const char*>(outputs[i]);
+    results.push_back(shapes[i].is_token()
+                          ? Literal(shapes[i])
+                          : Literal(shapes[i], std::string(data, shapes[i].byte_size())));
+  }
+  return results;
+}
+
+}  // namespace hlod

@@ -1,0 +1,130 @@
+// Makes well-typed modules whose results the numerical rules fix to the bit.
+//
+// Reordered sums, fused multiply-adds and wider intermediates change nothing while no operation
+// rounds. So each float array has a bound under which its finite elements are whole numbers, and an
+// operand is first brought under a smaller one if a result might not fit its type. Arrays with
+// arbitrary bits are only moved, compared, converted, and added where that rounds just once.
+
+#ifndef HLOD_TESTS_RANDOM_GENERATOR_H_
+#define HLOD_TESTS_RANDOM_GENERATOR_H_
+
+#include <cmath>
+#include <cstdint>
+#include <initializer_list>
+#include <random>
+#include <string_view>
+#include <vector>
+
+#include "compiler/hlo/module.h"
+#include "compiler/rewrite/builder.h"
+
+namespace hlod {
+
+struct Case {
+  Module module;
+  std::vector<Literal> arguments;  // One for each parameter.
+};
+
+// The entry's root is a tuple of arrays. Instructions with one of these names may be compared.
+inline constexpr std::string_view kExactName = "exact";
+inline constexpr std::string_view kCloseName = "close";  // To a relative error of 1e-4.
+
+Case GenerateCase(uint64_t seed);
+
+class Generator {
+ public:
+  explicit Generator(uint64_t seed);
+  Case Run() &&;
+
+ private:
+  static constexpr double kUnbounded = INFINITY;
+
+  struct Value {
+    const Shape& shape() const { return instruction->shape; }
+    const Dims& dims() const { return shape().dims(); }
+    int64_t rank() const { return shape().rank(); }
+    ElementType type() const { return shape().type(); }
+
+    Instruction* instruction;
+    double bound = kUnbounded;  // Of floats, and of each part of complex numbers.
+  };
+
+  // The computation being written, and its values so far.
+  struct Scope {
+    Builder builder;
+    std::vector<Value> values;
+    int depth = 0;
+  };
+
+  // The standard distributions differ between libraries, and a seed must not.
+  int64_t Below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
+  int64_t Between(int64_t low, int64_t high) { return low + Below(high - low + 1); }
+  bool OneIn(int64_t n) { return Below(n) == 0; }
+  template <typename T>
+  T OneOf(std::initializer_list<T> choices) {
+    return choices.begin()[Below(std::ssize(choices))];
+  }
+  Dims Shuffled(Dims dims);
+  Dims SomeDims(int64_t rank);
+
+  Builder& b() { return scope_->builder; }
+
+  // values.cc: where operands come from.
+  ElementType DrawType();
+  int64_t DrawSize();
+  Dims DrawDims(int64_t rank);
+  Literal DrawLiteral(const Shape& shape, double bound);
+  Value Fresh(const Shape& shape);
+  Value Any();
+  Value AnyOfRank(int64_t lowest, int64_t highest);
+  Value Like(const Shape& shape);
+  Instruction* Index(int64_t limit, const Dims& dims = {});
+  Value Fitted(Value x, const Dims& dims);
+  Value Converted(Value x, ElementType type);
+  Value Bounded(Value x, double bound);
+  Value ForSums(Value x, int64_t terms);
+  Value WithoutNans(Value x, double replacement);
+  Value Keep(Value x);
+  static double ExactLimit(ElementType type);
+
+  // operations.cc: each adds an operation to the scope, unless that would be too large.
+  void AddOperation();
+  void Arithmetic();
+  void Unary();
+  void Bitwise();
+  void Comparison();
+  void Conversion();
+  void MathFunction();
+  void Rearrange();
+  void Resize();
+  void Update();
+  void GatherOrScatter();
+  void Reduce();
+  void Window();
+  void Sort();
+  void Dot();
+  void Convolution();
+  void Normalize();
+  Opcode DrawReducer(Value& x, int64_t terms);
+
+  // generator.cc: control flow.
+  void While();
+  void MaskedLoop();
+  void Conditional();
+  void Map();
+  Value Recent(const Shape& shape);
+  void Donate();
+
+  std::mt19937_64 random_;
+  Case case_;
+  Scope* scope_ = nullptr;
+  int64_t max_elements_;
+  bool has_specials_;  // NaNs and infinities among the inputs.
+  std::vector<ElementType> types_;
+  Dims sizes_;
+  std::vector<Instruction*> close_results_;
+};
+
+}  // namespace hlod
+
+#endif  // HLOD_TESTS_RANDOM_GENERATOR_H_

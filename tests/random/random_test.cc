@@ -1,0 +1,86 @@
+// Compares optimised native code with the interpreter on random modules.
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <iostream>
+#include <string>
+#include <vector>
+
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
+#include "compiler/hlo/printer.h"
+#include "tests/harness/targets.h"
+#include "tests/random/check.h"
+#include "tests/random/generator.h"
+
+ABSL_FLAG(uint64_t, first, 0, "The first seed.");
+ABSL_FLAG(uint64_t, count, 300, "How many modules to try.");
+ABSL_FLAG(int, max_faults, 3, "Stop after this many.");
+ABSL_FLAG(bool, rotate, false, "Run each module on one instruction set, in turn, and not on all.");
+ABSL_FLAG(bool, print, false, "Print each module before it runs.");
+
+namespace hlod {
+namespace {
+
+constexpr int64_t kMaxPrintedElements = 64;
+
+char crash_note[64];
+int crash_note_size = 0;
+
+void NoteCrash(int number) {
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, crash_note, crash_note_size);
+  std::signal(number, SIG_DFL);
+  std::raise(number);
+}
+
+void Print(const Case& test) {
+  std::cout << ToText(test.module);
+  for (size_t i = 0; i < test.arguments.size(); ++i) {
+    if (test.arguments[i].shape().element_count() > kMaxPrintedElements) continue;
+    std::cout << "// argument " << i << ": " << test.arguments[i].ToString() << "\n";
+  }
+  std::cout << std::flush;
+}
+
+int Main() {
+  for (const int number : {SIGSEGV, SIGABRT, SIGILL, SIGFPE, SIGBUS, SIGTRAP, SIGTERM}) {
+    std::signal(number, NoteCrash);
+  }
+  const std::vector<std::string> all_targets = NativeTargets();
+  uint64_t tried = 0;
+  int64_t instructions = 0;
+  int faults = 0;
+  for (; tried < absl::GetFlag(FLAGS_count) && faults < absl::GetFlag(FLAGS_max_faults); ++tried) {
+    const uint64_t seed = absl::GetFlag(FLAGS_first) + tried;
+    crash_note_size = std::snprintf(crash_note, sizeof crash_note, "seed %s: stopped by a signal\n",
+                                    std::to_string(seed).c_str());
+    Case test = GenerateCase(seed);
+    instructions += test.module.InstructionCount();
+    if (absl::GetFlag(FLAGS_print)) Print(test);
+    absl::Span<const std::string> targets = all_targets;
+    if (absl::GetFlag(FLAGS_rotate)) targets = targets.subspan(seed % targets.size(), 1);
+    const bool donate = seed % 5 != 0;  // A caller may also keep what the module would take.
+    std::optional<Fault> fault = FindFault(test, targets, donate);
+    if (!fault) continue;
+    ++faults;
+    if (!fault->target.empty()) {
+      test = Shrink(std::move(test), fault->target, donate);
+      fault = FindFault(test, {fault->target}, donate).value_or(*fault);
+    }
+    std::cout << "seed " << seed << " on " << fault->target << ": " << fault->description << "\n";
+    Print(test);
+  }
+  std::cout << tried << " modules of " << instructions << " instructions, " << faults
+            << " faults\n";
+  return faults == 0 ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace hlod
+
+int main(int argc, char** argv) {
+  absl::ParseCommandLine(argc, argv);
+  return hlod::Main();
+}
