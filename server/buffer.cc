@@ -25,8 +25,8 @@ absl::Status Buffer::Write(uint64_t offset, std::string_view bytes) {
 }
 
 absl::Status Buffer::Read(uint64_t offset, uint64_t size, std::string& bytes) const {
-  HLOD_RETURN_IF_ERROR(CheckRange(offset, size));
-  bytes.resize(size);
+  HLOD_RETURN_IF_ERROR(CheckRange(offset, 0));
+  bytes.resize(std::min(size, shape_.byte_size() - offset));
   return memory_->Read(offset, absl::MakeSpan(bytes));
 }
 

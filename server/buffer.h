@@ -25,7 +25,8 @@ class Buffer {
   const Shape& shape() const { return shape_; }
   const std::shared_ptr<DeviceMemory>& memory() const { return memory_; }
 
-  // These take a client's ranges and bytes, and answer INVALID_ARGUMENT for bad ones.
+  // These take a client's ranges and bytes, and answer INVALID_ARGUMENT for bad ones. A read stops
+  // at the end of the buffer.
   absl::Status Write(uint64_t offset, std::string_view bytes);
   absl::Status Read(uint64_t offset, uint64_t size, std::string& bytes) const;
 

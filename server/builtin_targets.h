@@ -10,9 +10,12 @@
 
 namespace hlod {
 
-// The targets of this build, ready to compile. `cpu_isa` names the instruction set that `cpu` uses
-// unless a request names another; empty is the best that this machine runs.
+// The targets of this build. `cpu_isa` names the instruction set that `cpu` compiles for unless a
+// request names another, and the most that it runs; empty is the best of this machine.
 absl::StatusOr<std::vector<Target>> BuiltinTargets(Device& host, std::string_view cpu_isa);
+
+// Does the one-time set-up that would otherwise slow the first compile of this process.
+void WarmUpCompilers();
 
 }  // namespace hlod
 

@@ -1,51 +1,52 @@
 #include "server/compiler.h"
 
-#include <utility>
+#include <string_view>
 
-#include "absl/cleanup/cleanup.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "backends/artifact/envelope.h"
 #include "compiler/base/status_macros.h"
-#include "server/artifact_builder.h"
 #include "server/cache/cache_key.h"
-#include "spdlog/spdlog.h"
+#include "server/log.h"
+#include "server/workers/job.h"
 
 namespace hlod {
 namespace {
 
 constexpr std::string_view kDefaultTarget = "cpu";
+constexpr size_t kMaxRecentCompiles = 20;
+constexpr size_t kDigestBytes = 32;
 
-// How long a request that waits for another's compile may take to notice its own cancellation.
-constexpr absl::Duration kCancelInterval = absl::Milliseconds(20);
+template <typename Request>
+const std::string& ModuleBytes(const Request& request) {
+  return request.has_hlo_text() ? request.hlo_text() : request.hlo_proto();
+}
+
+std::string LinkName(std::string_view digest, const v1::CompileRequest& options) {
+  return DigestKey(digest, options.target(), options.architecture(), options.donate());
+}
+
+absl::StatusOr<NamedProgram> FoundOrMissing(std::shared_ptr<Program> program) {
+  if (program == nullptr) return absl::NotFoundError("it is not in the cache; send the module");
+  return NamedProgram{.program = std::move(program)};
+}
 
 }  // namespace
 
-struct Compiler::Job {
-  const Call& call;
-  const Target& target;
-  Module module;
-  CompileOptions options;
-  std::string key;
-  bool was_built = false;
-};
-
-Compiler::Compiler(std::vector<Target> targets, const Options& options, Metrics& metrics)
-    : targets_(std::move(targets)),
-      limits_(options.limits),
+Compiler::Compiler(absl::Span<const Target> targets, std::vector<std::unique_ptr<Worker>> workers,
+                   const Options& options, Metrics& metrics)
+    : targets_(targets),
+      options_(options),
       metrics_(metrics),
-      memory_(options.memory_cache_bytes) {
-  if (!options.cache_folder.empty()) disk_.emplace(options.cache_folder);
+      store_(options.cache, targets, metrics),
+      scheduler_(std::move(workers), options.max_queued) {
+  for (const Target& target : targets) metrics.AddTarget(target.name);
 }
 
 absl::StatusOr<NamedProgram> Compiler::Compile(const v1::CompileRequest& request, const Call& call,
                                                v1::CompileResponse& response) {
   response.set_from_cache(true);
-  HLOD_ASSIGN_OR_RETURN(NamedProgram named, request.has_key()
-                                                ? FindByKey(request.key(), call)
-                                                : CompileModule(request, call, response));
+  HLOD_ASSIGN_OR_RETURN(NamedProgram named, Resolve(request, call, response));
   const v1::Artifact& artifact = named.program->artifact();
   response.set_key(artifact.key());
   response.set_architecture(artifact.architecture());
@@ -54,137 +55,166 @@ absl::StatusOr<NamedProgram> Compiler::Compile(const v1::CompileRequest& request
   if (request.return_artifact()) {
     HLOD_ASSIGN_OR_RETURN(*response.mutable_artifact(), SealArtifact(artifact));
   }
+  if (response.from_cache()) {
+    Log(LogLevel::kInfo, "cached", {{"request", call.id}, {"key", artifact.key().substr(0, 12)}});
+  }
   return named;
 }
 
-absl::StatusOr<const Target*> Compiler::TargetNamed(std::string_view name) const {
-  std::vector<std::string_view> names;
-  for (const Target& target : targets_) {
-    if (target.name == name) return &target;
-    names.push_back(target.name);
-  }
-  return absl::InvalidArgumentError(
-      absl::StrCat("unknown target \"", name, "\"; this daemon has ", absl::StrJoin(names, ", ")));
-}
-
-absl::StatusOr<NamedProgram> Compiler::FindByKey(const std::string& key, const Call& call) {
-  if (!IsCacheKey(key)) return absl::InvalidArgumentError("a key is 64 hexadecimal digits");
-  std::shared_ptr<Program> program = Find(key, call);
-  if (program == nullptr) {
-    return absl::NotFoundError(absl::StrCat("the cache does not hold ", key, "; send the module"));
-  }
-  return NamedProgram{.program = std::move(program)};
-}
-
-absl::StatusOr<NamedProgram> Compiler::CompileModule(const v1::CompileRequest& request,
-                                                     const Call& call,
-                                                     v1::CompileResponse& response) {
-  const absl::Time start = absl::Now();
-  HLOD_ASSIGN_OR_RETURN(const Target* target,
-                        TargetNamed(request.target().empty() ? kDefaultTarget : request.target()));
-  HLOD_ASSIGN_OR_RETURN(Module module, ModuleOfRequest(request, limits_));
-  Job job{.call = call, .target = *target, .module = std::move(module)};
-  job.options = {
-      .architecture =
-          request.architecture().empty() ? target->architecture : request.architecture(),
-      .use_cache = !request.bypass_cache() && !request.verify_passes() && !request.return_dumps(),
-      .verify_passes = request.verify_passes(),
-      .cancel = call.cancel};
-  job.key = CacheKey(job.module, target->name, job.options.architecture);
-
-  absl::Mutex dumps_mutex;
-  if (request.return_dumps()) {
-    job.options.dump = [&](std::string_view file_name, std::string_view text) {
-      const absl::MutexLock lock(dumps_mutex);
-      (*response.mutable_dumps())[file_name] = text;
-    };
-  }
-
-  const std::string module_name = absl::Utf8SafeCEscape(job.module.name());
-  NamedProgram named{.instruction_names = job.module.InstructionNames()};
-  HLOD_ASSIGN_OR_RETURN(named.program, job.options.use_cache ? FindOrBuild(job) : Build(job));
-  response.set_from_cache(!job.was_built);
-  spdlog::info(R"(request={} {} module="{}" target={} instructions={} key={:.12} ms={:.2f})",
-               call.id, job.was_built ? "compiled" : "cached", module_name, target->name,
-               named.instruction_names.size(), job.key,
-               absl::ToDoubleMilliseconds(absl::Now() - start));
-  return named;
-}
-
-// Of several identical requests one compiles, and the rest then find its result. If it fails or is
-// cancelled, the next takes its place.
-absl::StatusOr<std::shared_ptr<Program>> Compiler::FindOrBuild(Job& job) {
-  HLOD_RETURN_IF_ERROR(Claim(job.key, job.call));
-  const absl::Cleanup release = [&] { Release(job.key); };
-  if (std::shared_ptr<Program> program = Find(job.key, job.call)) return program;
-
-  HLOD_ASSIGN_OR_RETURN(std::shared_ptr<Program> program, Build(job));
-  Remember(program);
-  if (const absl::Status status = disk_ ? disk_->Write(program->artifact()) : absl::OkStatus();
-      !status.ok()) {
-    spdlog::warn("request={} not cached on disk: {}", job.call.id, status.message());
-  }
-  return program;
-}
-
-absl::StatusOr<std::shared_ptr<Program>> Compiler::Build(Job& job) {
-  HLOD_ASSIGN_OR_RETURN(v1::Artifact artifact,
-                        BuildArtifact(std::move(job.module), job.target, job.options));
-  artifact.set_key(job.key);
-  artifact.set_build_id(BuildId());
-  job.was_built = true;
-  metrics_.CountCompile(job.target.name, artifact.statistics());
-  return Program::Create(std::move(artifact), job.target, job.options.use_cache);
-}
-
-std::shared_ptr<Program> Compiler::Find(const std::string& key, const Call& call) {
-  if (std::shared_ptr<Program> program = memory_.Find(key)) {
-    metrics_.CountCacheLookup("memory");
-    return program;
-  }
-  const absl::StatusOr<std::shared_ptr<Program>> program = ReadFromDisk(key);
-  metrics_.CountCacheLookup(program.ok() ? "disk" : "miss");
-  if (program.ok()) {
-    Remember(*program);
-    return *program;
-  }
-  if (!absl::IsNotFound(program.status())) {
-    spdlog::warn("request={} ignoring the cache file of {}: {}", call.id, key,
-                 program.status().message());
-  }
-  return nullptr;
-}
-
-absl::StatusOr<std::shared_ptr<Program>> Compiler::ReadFromDisk(const std::string& key) const {
-  if (!disk_) return absl::NotFoundError("no disk cache");
-  HLOD_ASSIGN_OR_RETURN(v1::Artifact artifact, disk_->Read(key));
-  // A request by key could otherwise reach code that another build wrote for another runtime.
-  if (artifact.build_id() != BuildId()) return absl::NotFoundError("another build's artifact");
-  HLOD_ASSIGN_OR_RETURN(const Target* target, TargetNamed(artifact.target()));
-  return Program::Create(std::move(artifact), *target, /*use_cache=*/true);
-}
-
-void Compiler::Remember(const std::shared_ptr<Program>& program) {
-  // Loading makes a second copy of the code and constants.
-  const auto bytes = 2 * static_cast<int64_t>(program->artifact().ByteSizeLong());
-  memory_.Insert(program->artifact().key(), program, bytes);
-}
-
-absl::Status Compiler::Claim(const std::string& key, const Call& call) {
-  const auto is_free = [&]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
-    return !claimed_keys_.contains(key);
+absl::Status Compiler::InferValues(const v1::InferValuesRequest& request, const Call& call,
+                                   v1::InferValuesResponse& response) {
+  HLOD_ASSIGN_OR_RETURN(worker::Job job, NewJob(ModuleBytes(request).size()));
+  *job.mutable_infer_values() = request;
+  auto work = [job = std::move(job)](
+                  Worker& worker, const CancelFlag& cancel,
+                  const OnProgress& on_progress) -> absl::StatusOr<Scheduler::Product> {
+    HLOD_ASSIGN_OR_RETURN(worker::Result result, worker.Do(job, cancel, on_progress));
+    return Scheduler::Product{.rest = std::move(result)};
   };
-  const absl::MutexLock lock(mutex_);
-  while (!mutex_.AwaitWithTimeout(absl::Condition(&is_free), kCancelInterval)) {
-    HLOD_RETURN_IF_ERROR(CheckCancelled(call.cancel));
-  }
-  claimed_keys_.insert(key);
+  HLOD_ASSIGN_OR_RETURN(const auto outcome, scheduler_.Run("", std::move(work), call));
+  response = outcome.product->rest.values();
   return absl::OkStatus();
 }
 
-void Compiler::Release(const std::string& key) {
+void Compiler::AddStatus(v1::StatusResponse& status) const {
+  for (const Target& target : targets_) {
+    v1::StatusResponse::Target* entry = status.add_targets();
+    entry->set_name(target.name);
+    entry->set_architecture(target.architecture);
+    entry->set_device(target.device->name());
+  }
+  store_.AddStatus(status);
+  scheduler_.AddStatus(status);
   const absl::MutexLock lock(mutex_);
-  claimed_keys_.erase(key);
+  for (const auto& [end, compile] : recent_) {
+    v1::StatusResponse::Compile& entry = *status.add_recent_compiles() = compile;
+    entry.set_age_seconds(absl::ToDoubleSeconds(absl::Now() - end));
+  }
+}
+
+absl::StatusOr<NamedProgram> Compiler::Resolve(const v1::CompileRequest& request, const Call& call,
+                                               v1::CompileResponse& response) {
+  if ((request.has_key() || request.has_digest()) && !UsesCache(request)) {
+    return absl::InvalidArgumentError("a request that bypasses the cache needs the module");
+  }
+  if (request.has_key()) {
+    if (!IsCacheKey(request.key())) return absl::InvalidArgumentError("a key is 64 hex digits");
+    return FoundOrMissing(store_.Find(request.key()));
+  }
+  HLOD_ASSIGN_OR_RETURN(
+      const Target* target,
+      TargetNamed(targets_, request.target().empty() ? kDefaultTarget : request.target()));
+  HLOD_ASSIGN_OR_RETURN(worker::Job job, NewJob(ModuleBytes(request).size()));
+  v1::CompileRequest& options = *job.mutable_compile();
+  options.set_target(target->name);
+  options.set_architecture(request.architecture().empty() ? target->architecture
+                                                          : request.architecture());
+  *options.mutable_donate() = request.donate();
+  options.set_bypass_cache(request.bypass_cache());
+  options.set_verify_passes(request.verify_passes());
+  options.set_return_dumps(request.return_dumps());
+  if (request.has_digest()) {
+    if (request.digest().size() != kDigestBytes) {
+      return absl::InvalidArgumentError("a digest is the 32 bytes of a SHA-256");
+    }
+    return FoundOrMissing(store_.FindByLink(LinkName(request.digest(), options)));
+  }
+  return UsesCache(request) ? FindOrBuild(request, std::move(job), call, response)
+                            : Build(request, std::move(job), call, response);
+}
+
+// The key is worked out here, and not by a worker, so that a hit waits for no compile.
+absl::StatusOr<NamedProgram> Compiler::FindOrBuild(const v1::CompileRequest& request,
+                                                   worker::Job job, const Call& call,
+                                                   v1::CompileResponse& response) {
+  NamedProgram named;
+  {
+    HLOD_ASSIGN_OR_RETURN(const Module module, ModuleOfRequest(request, options_.limits));
+    job.set_key(CacheKey(module, job.compile().target(), job.compile().architecture()));
+    named.instruction_names = module.InstructionNames();
+  }
+  const std::string link = LinkName(Sha256(ModuleBytes(request)), job.compile());
+  named.program = store_.Find(job.key());
+  if (named.program == nullptr) {
+    HLOD_ASSIGN_OR_RETURN(NamedProgram built, Build(request, std::move(job), call, response));
+    named.program = std::move(built.program);
+  }
+  store_.Link(link, named.program->artifact().key());
+  return named;
+}
+
+absl::StatusOr<NamedProgram> Compiler::Build(const v1::CompileRequest& request, worker::Job job,
+                                             const Call& call, v1::CompileResponse& response) {
+  HLOD_RETURN_IF_ERROR(CheckCancelled(call.cancel));
+  if (request.has_hlo_text()) job.mutable_compile()->set_hlo_text(request.hlo_text());
+  if (request.has_hlo_proto()) job.mutable_compile()->set_hlo_proto(request.hlo_proto());
+  const std::string key = job.key();
+  auto work = [this, job = std::move(job), id = call.id](Worker& worker, const CancelFlag& cancel,
+                                                         const OnProgress& on_progress) {
+    return BuildOn(worker, job, id, cancel, on_progress);
+  };
+  HLOD_ASSIGN_OR_RETURN(const auto outcome, scheduler_.Run(key, std::move(work), call));
+  const Scheduler::Product& product = *outcome.product;
+  response.set_from_cache(outcome.was_shared || product.was_cached);
+  for (const auto& [name, text] : product.rest.dumps()) (*response.mutable_dumps())[name] = text;
+  const auto& names = product.rest.instruction_names();
+  return NamedProgram{product.program, {names.begin(), names.end()}};
+}
+
+absl::StatusOr<Scheduler::Product> Compiler::BuildOn(Worker& worker, const worker::Job& job,
+                                                     uint64_t call_id, const CancelFlag& cancel,
+                                                     const OnProgress& on_progress) {
+  // The same compile may have ended between this request's look-up and its joining the queue.
+  if (std::shared_ptr<Program> program = store_.FindInMemory(job.key())) {
+    return Scheduler::Product{.program = std::move(program), .was_cached = true};
+  }
+  const absl::Time start = absl::Now();
+  v1::StatusResponse::Compile record;
+  record.set_target(job.compile().target());
+  absl::StatusOr<worker::Result> result = worker.Do(job, cancel, [&](const v1::Progress& progress) {
+    record.set_module(progress.module());
+    on_progress(progress);
+  });
+  record.set_seconds(absl::ToDoubleSeconds(absl::Now() - start));
+  if (!result.ok()) {
+    record.set_error(absl::StatusCodeToString(result.status().code()));
+    AddToRecent(std::move(record));
+    return result.status();
+  }
+
+  v1::Artifact& artifact = *result->mutable_artifact();
+  metrics_.CountCompile(record.target(), artifact.statistics());
+  Log(LogLevel::kInfo, "compiled",
+      {{"request", call_id},
+       {"module", record.module()},
+       {"target", record.target()},
+       {"key", artifact.key().substr(0, 12)},
+       {"ms", 1e3 * record.seconds()}});
+  *record.mutable_phases() = artifact.statistics().phases();
+  HLOD_ASSIGN_OR_RETURN(const Target* target, TargetNamed(targets_, record.target()));
+  AddToRecent(std::move(record));
+  const bool use_cache = UsesCache(job.compile());
+  HLOD_ASSIGN_OR_RETURN(auto program, Program::Create(std::move(artifact), *target, use_cache));
+  if (use_cache) store_.Insert(program);
+  return Scheduler::Product{.program = std::move(program), .rest = *std::move(result)};
+}
+
+absl::StatusOr<worker::Job> Compiler::NewJob(size_t module_bytes) const {
+  if (module_bytes > options_.max_module_bytes) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "a module of ", module_bytes, " bytes is over the limit of ", options_.max_module_bytes));
+  }
+  worker::Job job;
+  job.set_max_instructions(options_.limits.module.max_instructions);
+  job.set_max_constant_bytes(options_.limits.module.max_constant_bytes);
+  job.set_max_nesting(options_.limits.max_nesting);
+  return job;
+}
+
+void Compiler::AddToRecent(v1::StatusResponse::Compile compile) {
+  const absl::MutexLock lock(mutex_);
+  recent_.emplace_front(absl::Now(), std::move(compile));
+  if (recent_.size() > kMaxRecentCompiles) recent_.pop_back();
 }
 
 }  // namespace hlod

@@ -2,79 +2,82 @@
 #define HLOD_SERVER_COMPILER_H_
 
 #include <cstdint>
-#include <filesystem>
+#include <deque>
 #include <memory>
-#include <optional>
 #include <string>
-#include <string_view>
+#include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "compiler/hlo/module_limits.h"
-#include "protos/service.pb.h"
-#include "server/cache/disk_cache.h"
-#include "server/cache/lru_cache.h"
+#include "absl/time/time.h"
+#include "absl/types/span.h"
+#include "protos/worker.pb.h"
 #include "server/call.h"
 #include "server/metrics.h"
 #include "server/program.h"
+#include "server/program_store.h"
 #include "server/target.h"
+#include "server/workers/request_module.h"
+#include "server/workers/scheduler.h"
 
 namespace hlod {
 
 // A shared program, with what only one client knows of it.
 struct NamedProgram {
   std::shared_ptr<Program> program;
-  std::vector<std::string> instruction_names;  // By origin. Empty after a request by key.
+  std::vector<std::string> instruction_names;  // By origin. Empty if the request had no module.
 };
 
-// Answers compile requests from memory, from disk, or with a target's compiler. Requests run on
-// their callers' threads, at once unless they have the same key.
+// Answers compile requests from the cache, on the caller's thread, or else through a worker.
 class Compiler {
  public:
   struct Options {
-    std::filesystem::path cache_folder;  // Empty for no disk cache.
-    int64_t memory_cache_bytes = int64_t{1} << 30;
-    ModuleLimits limits;
+    ProgramStore::Options cache;
+    RequestLimits limits;
+    int64_t max_module_bytes = int64_t{1900} << 20;
+    int64_t max_queued = 256;
   };
 
-  Compiler(std::vector<Target> targets, const Options& options, Metrics& metrics);
+  Compiler(absl::Span<const Target> targets, std::vector<std::unique_ptr<Worker>> workers,
+           const Options& options, Metrics& metrics);
 
   // When this returns, a new artifact is on disk unless the disk failed, which is only logged.
   absl::StatusOr<NamedProgram> Compile(const v1::CompileRequest& request, const Call& call,
                                        v1::CompileResponse& response);
 
-  const std::vector<Target>& targets() const { return targets_; }
-  LruCache<Program>::Usage cache_usage() const { return memory_.usage(); }
+  absl::Status InferValues(const v1::InferValuesRequest& request, const Call& call,
+                           v1::InferValuesResponse& response);
+
+  void AddStatus(v1::StatusResponse& status) const;
 
  private:
-  struct Job;
+  absl::StatusOr<NamedProgram> Resolve(const v1::CompileRequest& request, const Call& call,
+                                       v1::CompileResponse& response);
 
-  absl::StatusOr<const Target*> TargetNamed(std::string_view name) const;
-  absl::StatusOr<NamedProgram> FindByKey(const std::string& key, const Call& call);
-  absl::StatusOr<NamedProgram> CompileModule(const v1::CompileRequest& request, const Call& call,
-                                             v1::CompileResponse& response);
-  absl::StatusOr<std::shared_ptr<Program>> FindOrBuild(Job& job);
-  absl::StatusOr<std::shared_ptr<Program>> Build(Job& job);
+  // These take a job that has all but the module.
+  absl::StatusOr<NamedProgram> FindOrBuild(const v1::CompileRequest& request, worker::Job job,
+                                           const Call& call, v1::CompileResponse& response);
+  absl::StatusOr<NamedProgram> Build(const v1::CompileRequest& request, worker::Job job,
+                                     const Call& call, v1::CompileResponse& response);
 
-  // Returns null on a miss.
-  std::shared_ptr<Program> Find(const std::string& key, const Call& call);
-  absl::StatusOr<std::shared_ptr<Program>> ReadFromDisk(const std::string& key) const;
-  void Remember(const std::shared_ptr<Program>& program);
+  // Runs on a thread of the scheduler.
+  absl::StatusOr<Scheduler::Product> BuildOn(Worker& worker, const worker::Job& job,
+                                             uint64_t call_id, const CancelFlag& cancel,
+                                             const OnProgress& on_progress);
 
-  // Waits until no other request holds `key`, and takes it.
-  absl::Status Claim(const std::string& key, const Call& call);
-  void Release(const std::string& key);
+  absl::StatusOr<worker::Job> NewJob(size_t module_bytes) const;
+  void AddToRecent(v1::StatusResponse::Compile compile);
 
-  const std::vector<Target> targets_;
-  const ModuleLimits limits_;
+  const absl::Span<const Target> targets_;
+  const Options options_;
   Metrics& metrics_;
-  LruCache<Program> memory_;
-  std::optional<DiskCache> disk_;
+  ProgramStore store_;
 
-  absl::Mutex mutex_;
-  absl::flat_hash_set<std::string> claimed_keys_ ABSL_GUARDED_BY(mutex_);
+  mutable absl::Mutex mutex_;
+  std::deque<std::pair<absl::Time, v1::StatusResponse::Compile>> recent_ ABSL_GUARDED_BY(mutex_);
+
+  Scheduler scheduler_;  // Its threads use all of the above.
 };
 
 }  // namespace hlod

@@ -1,31 +1,92 @@
 #include "server/daemon.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "absl/random/random.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "compiler/base/status_macros.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "server/builtin_targets.h"
-#include "server/compiler.h"
 #include "server/device/host_device.h"
+#include "server/front/service.h"
+#include "server/front/shortcut.h"
+#include "server/front/web.h"
 #include "server/metrics.h"
-#include "server/service.h"
+#include "server/net/acceptor.h"
+#include "server/net/address.h"
+#include "server/workers/job.h"
+#include "server/workers/worker_process.h"
 
 namespace hlod {
 namespace {
 
-void Configure(grpc::ServerBuilder& builder) {
-  builder.SetMaxReceiveMessageSize(-1);
+constexpr size_t kMaxHttpConnections = 64;
+
+class LocalWorker final : public Worker {
+ public:
+  explicit LocalWorker(absl::Span<const Target> targets) : targets_(targets) {}
+
+  absl::StatusOr<worker::Result> Do(const worker::Job& job, const CancelFlag& cancel,
+                                    const OnProgress& on_progress) override {
+    return DoJob(job, targets_, &cancel, on_progress);
+  }
+
+ private:
+  absl::Span<const Target> targets_;
+};
+
+absl::StatusOr<std::vector<std::unique_ptr<Worker>>> StartWorkers(const DaemonOptions& options,
+                                                                  absl::Span<const Target> targets,
+                                                                  Metrics& metrics) {
+  std::vector<std::unique_ptr<Worker>> workers;
+  if (options.workers == 0) {
+    WarmUpCompilers();
+    workers.push_back(std::make_unique<LocalWorker>(targets));
+    return workers;
+  }
+  const WorkerLimits limits{.time = absl::Seconds(options.compile_seconds),
+                            .memory_bytes = options.compile_memory_bytes > 0
+                                                ? options.compile_memory_bytes
+                                                : UsableMemoryBytes() / 2};
+  std::vector<std::unique_ptr<WorkerProcess>> processes(options.workers);
+  for (auto& process : processes) {
+    process = std::make_unique<WorkerProcess>(limits, metrics);
+    HLOD_RETURN_IF_ERROR(process->Start());
+  }
+  for (auto& process : processes) {
+    if (const absl::Status status = process->AwaitReady(); !status.ok()) {
+      return absl::Status(status.code(),
+                          absl::StrCat("a compile worker did not start: ", status.message()));
+    }
+    workers.push_back(std::move(process));
+  }
+  return workers;
+}
+
+// A message holds a module, or else arrays, for which there is always this much room.
+int MaxMessageBytes(const DaemonOptions& options) {
+  constexpr int64_t kRoom = 64 << 20;
+  return static_cast<int>(std::min(options.compiler.max_module_bytes, INT32_MAX - kRoom) + kRoom);
+}
+
+void Configure(const DaemonOptions& options, grpc::ServerBuilder& builder) {
+  builder.SetMaxReceiveMessageSize(MaxMessageBytes(options));
   // With gRPC's default, a second daemon would share the port and get some of the connections.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  // Pings end the session of a client whose machine vanished.
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 600'000);
+  // A client renews its lease by answering pings, which its gRPC library does by itself.
+  const auto lease_ms = static_cast<int>(1000 * options.lease_seconds);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, lease_ms / 10);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, lease_ms);
+  builder.AddChannelArgument("grpc.http2.ping_timeout_ms", lease_ms);
+  // Clients ping too, to notice a daemon whose machine has vanished.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
   // A thread that ends a call exits if this many wait for one. The default of 2 makes concurrent
   // clients pay for a new thread on many calls.
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
@@ -36,63 +97,84 @@ void Configure(grpc::ServerBuilder& builder) {
 // Each part outlives those below it, which use it.
 struct Daemon::Parts {
   explicit Parts(const DaemonOptions& options)
-      : host(options.memory_bytes > 0 ? options.memory_bytes : PhysicalMemoryBytes(),
+      : host(options.memory_bytes > 0 ? options.memory_bytes : UsableMemoryBytes() / 4 * 3,
              options.pool_bytes) {}
 
-  ~Parts() {
-    server.reset();
-    metrics.StopServing();  // The gauges read the parts below it.
+  absl::Status ServeHttpOn(const std::string& address) {
+    HLOD_ASSIGN_OR_RETURN(Socket listener, ListenOnTcp(address));
+    http_port = PortOf(listener);
+    http.emplace(std::move(listener), kMaxHttpConnections, [this](Socket& socket) {
+      ServeHttp(socket, [&](const HttpRequest& request) {
+        return AnswerHttp(request, *dispatcher, metrics, tokens);
+      });
+    });
+    return absl::OkStatus();
   }
 
-  void AddGauges() {
-    const Metrics::Labels labels = {{"device", host.name()}};
-    metrics.AddGauge("hlod_device_used_bytes", "Buffers, and the scratch memory of runs", labels,
-                     [this] { return host.used_bytes(); });
-    metrics.AddGauge("hlod_device_pooled_bytes", "Freed buffers that are kept for reuse", labels,
-                     [this] { return host.pooled_bytes(); });
-    metrics.AddGauge("hlod_cache_memory_bytes", "Programs in the memory cache", {},
-                     [this] { return compiler->cache_usage().bytes; });
-    metrics.AddGauge("hlod_sessions", "Open sessions", {},
-                     [this] { return service->session_count(); });
+  // Returns the socket's name.
+  absl::StatusOr<std::string> OfferShortcut(const DaemonOptions& options) {
+    std::string name = absl::StrCat("hlod-", absl::Hex(absl::Uniform<uint64_t>(absl::BitGen())));
+    HLOD_ASSIGN_OR_RETURN(Socket listener, ListenOnAbstractName(name));
+    shortcut.emplace(std::move(listener), options.request_limits.requests,
+                     [this, max_bytes = MaxMessageBytes(options)](Socket& socket) {
+                       ServeShortcut(socket, *dispatcher, max_bytes);
+                     });
+    return name;
+  }
+
+  absl::Status ServeGrpc(const DaemonOptions& options) {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::ServerBuilder builder;
+    Configure(options, builder);
+    builder.RegisterService(&*service);
+    HLOD_ASSIGN_OR_RETURN(const auto credentials, CredentialsOf(options.listen));
+    const std::vector<std::string>& addresses = options.listen.addresses;
+    for (const std::string& address : addresses) {
+      builder.AddListeningPort(address, credentials, &address == &addresses[0] ? &port : nullptr);
+    }
+    server = builder.BuildAndStart();
+    if (server == nullptr) {
+      return absl::UnavailableError(absl::StrCat(
+          "cannot listen on ", absl::StrJoin(addresses, " and "), ": in use, or not this machine's",
+          options.listen.tls_key.empty() ? "" : ", or the key is not the certificate's"));
+    }
+    server->GetHealthCheckService()->SetServingStatus(v1::Hlod::service_full_name(), true);
+    return absl::OkStatus();
   }
 
   HostDevice host;
   Metrics metrics;
+  Tokens tokens;
+  std::vector<Target> targets;
   std::optional<Compiler> compiler;
+  std::optional<Dispatcher> dispatcher;
   std::optional<Service> service;
+  std::optional<Acceptor> shortcut;
   std::unique_ptr<grpc::Server> server;
+  std::optional<Acceptor> http;
   int port = 0;
   int http_port = 0;
 };
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const DaemonOptions& options) {
+  HLOD_RETURN_IF_ERROR(CheckAddresses(options.listen));
   auto parts = std::make_unique<Parts>(options);
-  HLOD_ASSIGN_OR_RETURN(std::vector<Target> targets, BuiltinTargets(parts->host, options.cpu_isa));
-  parts->compiler.emplace(std::move(targets),
-                          Compiler::Options{.cache_folder = options.cache_folder,
-                                            .memory_cache_bytes = options.memory_cache_bytes,
-                                            .limits = options.limits},
-                          parts->metrics);
-  parts->service.emplace(*parts->compiler, parts->host, parts->metrics);
-  parts->AddGauges();
-  if (!options.http.empty()) {
-    HLOD_ASSIGN_OR_RETURN(parts->http_port, parts->metrics.Serve(options.http));
+  if (!options.listen.tokens.empty()) {
+    HLOD_ASSIGN_OR_RETURN(parts->tokens, Tokens::Read(options.listen.tokens));
   }
-
-  grpc::EnableDefaultHealthCheckService(true);
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  grpc::ServerBuilder builder;
-  Configure(builder);
-  builder.RegisterService(&*parts->service);
-  if (!options.listen.empty()) {
-    builder.AddListeningPort(options.listen, grpc::InsecureServerCredentials(), &parts->port);
+  HLOD_ASSIGN_OR_RETURN(parts->targets, BuiltinTargets(parts->host, options.cpu_isa));
+  HLOD_ASSIGN_OR_RETURN(auto workers, StartWorkers(options, parts->targets, parts->metrics));
+  parts->compiler.emplace(parts->targets, std::move(workers), options.compiler, parts->metrics);
+  parts->dispatcher.emplace(*parts->compiler, parts->host, parts->metrics, options.request_limits);
+  std::string shortcut;
+  if (options.offers_shortcut) {
+    HLOD_ASSIGN_OR_RETURN(shortcut, parts->OfferShortcut(options));
   }
-  parts->server = builder.BuildAndStart();
-  if (parts->server == nullptr) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot listen on ", options.listen, ": it is in use, or not this machine's"));
-  }
-  parts->server->GetHealthCheckService()->SetServingStatus(v1::Hlod::service_full_name(), true);
+  parts->service.emplace(*parts->dispatcher, parts->tokens, shortcut);
+  // Whoever sees the gRPC port open may rely on the HTTP port.
+  if (!options.listen.http.empty()) HLOD_RETURN_IF_ERROR(parts->ServeHttpOn(options.listen.http));
+  HLOD_RETURN_IF_ERROR(parts->ServeGrpc(options));
   return std::unique_ptr<Daemon>(new Daemon(std::move(parts)));
 }
 
@@ -112,8 +194,10 @@ std::shared_ptr<grpc::Channel> Daemon::InProcessChannel() {
 
 void Daemon::Drain(absl::Duration grace) {
   parts_->server->GetHealthCheckService()->Shutdown();
-  parts_->service->EndStreams();
-  parts_->server->Shutdown(absl::ToChronoTime(absl::Now() + grace));
+  parts_->dispatcher->Drain(grace);
+  // The last answers may still be on their way. Sessions' streams never end by themselves.
+  const absl::Duration flush = std::min(grace, absl::Milliseconds(100));
+  parts_->server->Shutdown(absl::ToChronoTime(absl::Now() + flush));
 }
 
 }  // namespace hlod

@@ -7,7 +7,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "compiler/hlo/module_limits.h"
+#include "server/compiler.h"
+#include "server/dispatcher.h"
+#include "server/front/listeners.h"
 
 namespace grpc {
 class Channel;
@@ -17,14 +19,22 @@ namespace hlod {
 
 // docs/running.md describes each of these under its flag.
 struct DaemonOptions {
-  std::string listen;        // Empty to serve this process alone.
-  std::string http;          // Empty for no metrics page.
-  std::string cache_folder;  // Empty for no disk cache.
+  ListenOptions listen;
+  bool offers_shortcut = false;
+  double lease_seconds = 600;
+  Dispatcher::Limits request_limits;
+
   std::string cpu_isa;       // Empty for the best that this machine runs.
-  int64_t memory_bytes = 0;  // 0 for the machine's physical memory.
+  int64_t memory_bytes = 0;  // 0 for three quarters of the machine's.
   int64_t pool_bytes = int64_t{1} << 30;
-  int64_t memory_cache_bytes = int64_t{1} << 30;
-  ModuleLimits limits;
+
+  Compiler::Options compiler;
+
+  // With none, this process compiles, and the limits below do not apply. With any, its `main` must
+  // honour kWorkerArgument.
+  int workers = 0;
+  double compile_seconds = 1800;
+  int64_t compile_memory_bytes = 0;  // 0 for half of the machine's.
 };
 
 // The whole daemon, which `hlod serve` exposes and the other commands embed.
@@ -35,7 +45,8 @@ class Daemon {
 
   ~Daemon();  // Cancels the calls in progress, and waits for them.
 
-  // The ports that were bound, which tell what port 0 stood for.
+  // The ports that were bound, which tell what port 0 stood for. The first is that of the first
+  // address.
   int port() const;
   int http_port() const;
 

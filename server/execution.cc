@@ -4,18 +4,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "backends/artifact/array_shape.h"
+#include "backends/artifact/tensor.h"
 #include "compiler/base/status_macros.h"
 
 namespace hlod {
 namespace {
 
 absl::StatusOr<std::shared_ptr<Buffer>> Upload(const v1::Tensor& tensor, Device& device) {
-  HLOD_ASSIGN_OR_RETURN(const Shape shape, ImportArrayShape(tensor.shape()));
-  if (tensor.data().size() != shape.byte_size()) {
-    return absl::InvalidArgumentError(absl::StrCat("an argument of ", shape.ToString(), " takes ",
-                                                   shape.byte_size(), " bytes, and got ",
-                                                   tensor.data().size()));
-  }
+  HLOD_ASSIGN_OR_RETURN(const Shape shape, ShapeOfTensor(tensor));
   HLOD_ASSIGN_OR_RETURN(std::shared_ptr<Buffer> buffer, Buffer::Allocate(device, shape));
   HLOD_RETURN_IF_ERROR(buffer->Write(0, tensor.data()));
   return buffer;
@@ -32,13 +28,29 @@ absl::Status CheckFitInResponse(absl::Span<const Shape> results) {
   return absl::OkStatus();
 }
 
+class NoFeeds final : public HostFeeds {
+  static absl::Status Refuse() {
+    return absl::FailedPreconditionError(
+        "the module has an infeed or an outfeed; run it with a client's `stream`");
+  }
+  absl::Status Infeed(absl::Span<const Shape>, absl::Span<void* const>) override {
+    return Refuse();
+  }
+  absl::Status Outfeed(absl::Span<const Shape>, absl::Span<const void* const>) override {
+    return Refuse();
+  }
+};
+
 }  // namespace
 
 absl::StatusOr<std::vector<std::shared_ptr<Buffer>>> RunProgram(
     const NamedProgram& named, std::vector<std::shared_ptr<Buffer>> arguments, const Call& call,
     Profile* profile) {
   std::vector<StepProfile> steps;
-  const RunOptions options{.cancel = call.cancel, .profile = profile ? &steps : nullptr};
+  NoFeeds no_feeds;
+  const RunOptions options{.cancel = call.cancel,
+                           .profile = profile ? &steps : nullptr,
+                           .feeds = call.feeds ? call.feeds : &no_feeds};
   HLOD_ASSIGN_OR_RETURN(auto results, named.program->Run(std::move(arguments), options));
   for (const StepProfile& step : steps) {
     v1::ProfileStep* entry = profile->Add();

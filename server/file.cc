@@ -1,6 +1,7 @@
 #include "server/file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -27,6 +28,7 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
   if (file < 0) return Failure("read", path, errno);
   const absl::Cleanup closer = [file] { close(file); };
   std::string contents;
+  if (struct stat status; fstat(file, &status) == 0) contents.reserve(status.st_size);
   std::array<char, 1 << 16> chunk;
   while (const ssize_t count = read(file, chunk.data(), chunk.size())) {
     if (count < 0) return Failure("read", path, errno);

@@ -1,89 +1,117 @@
 #include "server/metrics.h"
 
-#include <exception>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "prometheus/counter.h"
-#include "prometheus/exposer.h"
 #include "prometheus/gauge.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
+#include "prometheus/text_serializer.h"
 
 namespace hlod {
+namespace {
 
-class Metrics::State final : public prometheus::Collectable {
- public:
-  using Counters = prometheus::Family<prometheus::Counter>;
+using Counters = prometheus::Family<prometheus::Counter>;
+using Histograms = prometheus::Family<prometheus::Histogram>;
 
-  std::vector<prometheus::MetricFamily> Collect() const override {
-    for (const auto& [gauge, read] : gauges) gauge->Set(read());
-    return registry.Collect();
-  }
-
-  Counters& AddCounters(const std::string& name, const std::string& help) {
-    return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
-  }
-
-  prometheus::Registry registry;
-  Counters& requests = AddCounters("hlod_requests_total", "Calls, and batches on streams");
-  Counters& compiles = AddCounters("hlod_compiles_total", "Compilations that ran to their end");
-  Counters& phases = AddCounters("hlod_compile_phase_seconds_total", "Time spent compiling");
-  Counters& lookups = AddCounters("hlod_cache_lookups_total", "Look-ups in the compile cache");
-  prometheus::Family<prometheus::Histogram>& latency =
-      prometheus::BuildHistogram()
-          .Name("hlod_request_seconds")
-          .Help("Time from reading a request to having its answer")
-          .Register(registry);
-  const prometheus::Histogram::BucketBoundaries buckets = {1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1,
-                                                           0.3,  1,    3,    10,   30,   100};
-  std::vector<std::pair<prometheus::Gauge*, std::function<double()>>> gauges;
-};
-
-struct Metrics::Endpoint {
-  explicit Endpoint(const std::string& address) : exposer(address) {}
-  prometheus::Exposer exposer;
-};
-
-Metrics::Metrics() : state_(std::make_shared<State>()) {}
-Metrics::~Metrics() = default;
-
-absl::StatusOr<int> Metrics::Serve(const std::string& address) {
-  try {
-    endpoint_ = std::make_unique<Endpoint>(address);
-  } catch (const std::exception&) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot serve HTTP on ", address, ": it is in use, or not this machine's"));
-  }
-  endpoint_->exposer.RegisterCollectable(state_);
-  return endpoint_->exposer.GetListeningPorts().front();
+Counters& AddCounters(prometheus::Registry& registry, const char* name, const char* help) {
+  return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
 }
 
-void Metrics::StopServing() { endpoint_.reset(); }
+Histograms& AddHistograms(prometheus::Registry& registry, const char* name, const char* help) {
+  return prometheus::BuildHistogram().Name(name).Help(help).Register(registry);
+}
+
+std::vector<prometheus::MetricFamily> FamiliesOf(const v1::StatusResponse& status) {
+  prometheus::Registry registry;
+  const auto gauge = [&](const char* name, const char* help, int64_t value,
+                         const prometheus::Labels& labels = {}) {
+    auto& family = prometheus::BuildGauge().Name(name).Help(help).Register(registry);
+    family.Add(labels).Set(static_cast<double>(value));
+  };
+  gauge("hlod_sessions", "Open sessions", status.sessions());
+  gauge("hlod_requests_in_progress", "Requests being served", status.requests());
+  gauge("hlod_compile_queue_depth", "Compiles that wait for a worker", status.queued_compiles());
+  gauge("hlod_workers", "Compile workers", status.workers());
+  gauge("hlod_workers_busy", "Workers that have a job", status.running_compiles_size());
+  gauge("hlod_cache_bytes", "Cached programs", status.cached_bytes(), {{"tier", "memory"}});
+  gauge("hlod_cache_bytes", "Cached programs", status.disk_cache_bytes(), {{"tier", "disk"}});
+  for (const v1::StatusResponse::Device& device : status.devices()) {
+    const prometheus::Labels labels = {{"device", device.name()}};
+    gauge("hlod_device_used_bytes", "Buffers, loaded code, and the scratch memory of runs",
+          device.used_bytes(), labels);
+    gauge("hlod_device_pooled_bytes", "Freed buffers kept for reuse", device.pooled_bytes(),
+          labels);
+    gauge("hlod_device_limit_bytes", "The most that can be used", device.limit_bytes(), labels);
+    AddCounters(registry, "hlod_device_run_seconds_total", "Time spent in runs")
+        .Add(labels)
+        .Increment(device.run_seconds());
+  }
+  return registry.Collect();
+}
+
+}  // namespace
+
+struct Metrics::Families {
+  prometheus::Registry registry;
+  Counters& requests =
+      AddCounters(registry, "hlod_requests_total", "Calls, and batches on streams");
+  Histograms& latency = AddHistograms(registry, "hlod_request_seconds",
+                                      "Time from reading a request to having its answer");
+  Counters& compiles = AddCounters(registry, "hlod_compiles_total", "Compiles that ran to the end");
+  Histograms& phases = AddHistograms(registry, "hlod_compile_phase_seconds", "Time in each phase");
+  Counters& lookups = AddCounters(registry, "hlod_cache_lookups_total", "Look-ups in the cache");
+  prometheus::Counter& write_failures =
+      AddCounters(registry, "hlod_cache_write_failures_total", "Files that the disk cache refused")
+          .Add({});
+  Counters& restarts = AddCounters(registry, "hlod_worker_restarts_total", "Workers replaced");
+  const prometheus::Histogram::BucketBoundaries buckets = {1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1,
+                                                           0.3,  1,    3,    10,   30,   100};
+};
+
+Metrics::Metrics() : families_(std::make_unique<Families>()) {
+  for (const char* reason : {"crash", "cancelled", "time", "memory"}) {
+    families_->restarts.Add({{"reason", reason}});
+  }
+}
+
+Metrics::~Metrics() = default;
+
+void Metrics::AddTarget(const std::string& target) {
+  families_->compiles.Add({{"target", target}});
+}
 
 void Metrics::CountRequest(std::string_view method, absl::StatusCode code, double seconds) {
-  Labels labels = {{"method", std::string(method)}};
-  state_->latency.Add(labels, state_->buckets).Observe(seconds);
+  prometheus::Labels labels = {{"method", std::string(method)}};
+  families_->latency.Add(labels, families_->buckets).Observe(seconds);
   labels["code"] = absl::StatusCodeToString(code);
-  state_->requests.Add(labels).Increment();
+  families_->requests.Add(labels).Increment();
 }
 
 void Metrics::CountCompile(const std::string& target, const v1::CompileStatistics& statistics) {
-  state_->compiles.Add({{"target", target}}).Increment();
+  families_->compiles.Add({{"target", target}}).Increment();
   for (const v1::CompileStatistics::Phase& phase : statistics.phases()) {
-    state_->phases.Add({{"phase", phase.name()}}).Increment(phase.seconds());
+    families_->phases.Add({{"phase", phase.name()}}, families_->buckets).Observe(phase.seconds());
   }
 }
 
-void Metrics::CountCacheLookup(const std::string& result) {
-  state_->lookups.Add({{"result", result}}).Increment();
+void Metrics::CountCacheLookup(std::string_view tier, std::string_view result) {
+  families_->lookups.Add({{"tier", std::string(tier)}, {"result", std::string(result)}})
+      .Increment();
 }
 
-void Metrics::AddGauge(const std::string& name, const std::string& help, const Labels& labels,
-                       std::function<double()> read) {
-  auto& family = prometheus::BuildGauge().Name(name).Help(help).Register(state_->registry);
-  state_->gauges.emplace_back(&family.Add(labels), std::move(read));
+void Metrics::CountCacheWriteFailure() { families_->write_failures.Increment(); }
+
+void Metrics::CountWorkerRestart(std::string_view reason) {
+  families_->restarts.Add({{"reason", std::string(reason)}}).Increment();
+}
+
+std::string Metrics::Text(const v1::StatusResponse& status) const {
+  const prometheus::TextSerializer serializer;
+  return serializer.Serialize(families_->registry.Collect()) +
+         serializer.Serialize(FamiliesOf(status));
 }
 
 }  // namespace hlod

@@ -1,14 +1,12 @@
 #ifndef HLOD_SERVER_METRICS_H_
 #define HLOD_SERVER_METRICS_H_
 
-#include <functional>
-#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
 
-#include "absl/status/statusor.h"
-#include "protos/artifact.pb.h"
+#include "absl/status/status.h"
+#include "protos/service.pb.h"
 
 namespace hlod {
 
@@ -16,30 +14,23 @@ namespace hlod {
 // Thread-safe.
 class Metrics {
  public:
-  using Labels = std::map<std::string, std::string>;
-
   Metrics();
   ~Metrics();
 
-  // Serves /metrics. Returns the port, which `address` may leave to the
-  // system by giving 0.
-  absl::StatusOr<int> Serve(const std::string& address);
-  void StopServing();
+  void AddTarget(const std::string& target);  // So that its count of compiles starts at zero.
 
   void CountRequest(std::string_view method, absl::StatusCode code, double seconds);
   void CountCompile(const std::string& target, const v1::CompileStatistics& statistics);
-  void CountCacheLookup(const std::string& result);
+  void CountCacheLookup(std::string_view tier, std::string_view result);
+  void CountCacheWriteFailure();
+  void CountWorkerRestart(std::string_view reason);
 
-  // Adds a gauge whose value is read at each scrape. Requires that Serve has not been called.
-  void AddGauge(const std::string& name, const std::string& help, const Labels& labels,
-                std::function<double()> read);
+  // The counts, and the figures of `status` as gauges, in Prometheus's text format.
+  std::string Text(const v1::StatusResponse& status) const;
 
  private:
-  class State;
-  struct Endpoint;
-
-  std::shared_ptr<State> state_;
-  std::unique_ptr<Endpoint> endpoint_;
+  struct Families;
+  std::unique_ptr<Families> families_;
 };
 
 }  // namespace hlod

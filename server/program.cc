@@ -1,11 +1,14 @@
 #include "server/program.h"
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "backends/artifact/array_shape.h"
 #include "compiler/base/status_macros.h"
+#include "server/padding.h"
 
 namespace hlod {
 namespace {
@@ -28,12 +31,15 @@ absl::StatusOr<std::shared_ptr<Program>> Program::Create(v1::Artifact artifact,
   const v1::Signature& signature = program->artifact_.signature();
   HLOD_ASSIGN_OR_RETURN(program->argument_shapes_, ImportArrayShapes(signature.arguments()));
   HLOD_ASSIGN_OR_RETURN(program->result_shapes_, ImportArrayShapes(signature.results()));
+  program->code_result_shapes_ = PaddedShapes(program->result_shapes_);
+  program->has_dynamic_results_ = !std::ranges::all_of(program->result_shapes_, &Shape::is_static);
   return program;
 }
 
 absl::StatusOr<const Executable*> Program::Load() {
   const absl::MutexLock lock(mutex_);
   if (executable_ == nullptr) {
+    if (target_.check_runs) HLOD_RETURN_IF_ERROR(target_.check_runs(artifact_.architecture()));
     HLOD_ASSIGN_OR_RETURN(executable_, target_.load(artifact_.program(), use_cache_));
   }
   return executable_.get();
@@ -48,7 +54,7 @@ absl::Status Program::CheckArguments(absl::Span<const std::shared_ptr<Buffer>> a
     const Shape& wanted = argument_shapes_[i];
     const Shape& given = arguments[i]->shape();
     // Frameworks have no token type, and pass an empty array for one.
-    if (given == wanted || (wanted.is_token() && given.byte_size() == 0)) continue;
+    if (FitsWithin(given, wanted) || (wanted.is_token() && given.byte_size() == 0)) continue;
     return absl::InvalidArgumentError(absl::StrCat("argument ", i, " is ", given.ToString(),
                                                    ", but the program takes ", wanted.ToString()));
   }
@@ -57,21 +63,31 @@ absl::Status Program::CheckArguments(absl::Span<const std::shared_ptr<Buffer>> a
 
 absl::StatusOr<std::vector<std::shared_ptr<Buffer>>> Program::Run(
     std::vector<std::shared_ptr<Buffer>> arguments, const RunOptions& options) {
+  HLOD_RETURN_IF_ERROR(PadArguments(argument_shapes_, *target_.device, arguments));
+  HLOD_ASSIGN_OR_RETURN(auto results, RunCode(std::move(arguments), options));
+  if (has_dynamic_results_) {
+    HLOD_RETURN_IF_ERROR(CropResults(result_shapes_, *target_.device, results));
+  }
+  return results;
+}
+
+absl::StatusOr<std::vector<std::shared_ptr<Buffer>>> Program::RunCode(
+    std::vector<std::shared_ptr<Buffer>> arguments, const RunOptions& options) {
   HLOD_ASSIGN_OR_RETURN(const Executable* executable, Load());
   HLOD_ASSIGN_OR_RETURN(const Device::Reservation scratch,
                         target_.device->Reserve(executable->temp_bytes()));
 
-  std::vector<std::shared_ptr<Buffer>> results(result_shapes_.size());
+  std::vector<std::shared_ptr<Buffer>> results(code_result_shapes_.size());
   for (const v1::Signature::Alias& alias : artifact_.signature().aliases()) {
     if (const auto& argument = arguments[alias.argument()]; IsOnlyOwner(argument)) {
       results[alias.result()] =
-          std::make_shared<Buffer>(result_shapes_[alias.result()], argument->memory());
+          std::make_shared<Buffer>(code_result_shapes_[alias.result()], argument->memory());
     }
   }
   std::vector<void*> result_addresses(results.size());
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i] == nullptr) {
-      HLOD_ASSIGN_OR_RETURN(results[i], Buffer::Allocate(*target_.device, result_shapes_[i]));
+      HLOD_ASSIGN_OR_RETURN(results[i], Buffer::Allocate(*target_.device, code_result_shapes_[i]));
     }
     result_addresses[i] = results[i]->memory()->address();
   }
@@ -79,7 +95,10 @@ absl::StatusOr<std::vector<std::shared_ptr<Buffer>>> Program::Run(
   for (size_t i = 0; i < arguments.size(); ++i) {
     argument_addresses[i] = arguments[i]->memory()->address();
   }
-  HLOD_RETURN_IF_ERROR(executable->Run(argument_addresses, result_addresses, options));
+  const absl::Time start = absl::Now();
+  const absl::Status status = executable->Run(argument_addresses, result_addresses, options);
+  target_.device->CountRun(absl::Now() - start);
+  HLOD_RETURN_IF_ERROR(status);
   return results;
 }
 

@@ -26,26 +26,35 @@ class Program {
   const v1::Artifact& artifact() const { return artifact_; }
   const Target& target() const { return target_; }
   absl::Span<const Shape> result_shapes() const { return result_shapes_; }
+  bool has_dynamic_results() const { return has_dynamic_results_; }
 
   // Loads the executable unless that is done. It lives as long as the program.
   absl::StatusOr<const Executable*> Load();
 
   // Returns INVALID_ARGUMENT, naming the first argument that does not match the signature.
+  // A dynamic dimension takes any size up to its bound.
   absl::Status CheckArguments(absl::Span<const std::shared_ptr<Buffer>> arguments) const;
 
   // Runs on checked arguments. A result takes over the memory of the argument that the signature
-  // aliases it to if that pointer is the buffer's only owner; no other argument changes.
+  // aliases it to if that pointer is the buffer's only owner; no other argument changes. Results
+  // with dynamic dimensions have their real sizes.
   absl::StatusOr<std::vector<std::shared_ptr<Buffer>>> Run(
       std::vector<std::shared_ptr<Buffer>> arguments, const RunOptions& options);
 
  private:
   Program(v1::Artifact artifact, const Target& target, bool use_cache);
 
+  // Takes and gives the leaves of the code: padded, and followed by the real sizes.
+  absl::StatusOr<std::vector<std::shared_ptr<Buffer>>> RunCode(
+      std::vector<std::shared_ptr<Buffer>> arguments, const RunOptions& options);
+
   const v1::Artifact artifact_;
   const Target& target_;
   const bool use_cache_;
   std::vector<Shape> argument_shapes_;
   std::vector<Shape> result_shapes_;
+  std::vector<Shape> code_result_shapes_;
+  bool has_dynamic_results_ = false;
 
   absl::Mutex mutex_;
   std::unique_ptr<Executable> executable_ ABSL_GUARDED_BY(mutex_);

@@ -11,6 +11,8 @@
 namespace hlod {
 namespace {
 
+constexpr size_t kMaxIds = 10'000'000;
+
 absl::Status CheckReadsFitInReply(const v1::Batch& batch) {
   uint64_t room = kMaxResponseBytes;
   for (const v1::Command& command : batch.commands()) {
@@ -64,7 +66,9 @@ absl::Status Session::Apply(const v1::Command& command, const Call& call,
       return results.status();
     }
     case v1::Command::kRead:
-      return Read(command.read(), *outcome.mutable_data());
+      return Read(command.read(), outcome);
+    case v1::Command::kCompile:
+      return compiler_.Compile(command.compile(), call, *outcome.mutable_compiled()).status();
     case v1::Command::KIND_NOT_SET:
       break;
   }
@@ -78,7 +82,9 @@ absl::StatusOr<Session::SharedProgram> Session::Load(const v1::Command::Load& lo
   HLOD_ASSIGN_OR_RETURN(const Executable* executable, named.program->Load());
   // A cached artifact may come from a machine with another number of threads.
   response.mutable_statistics()->set_temp_bytes(executable->temp_bytes());
-  return std::make_shared<const NamedProgram>(std::move(named));
+  HLOD_ASSIGN_OR_RETURN(Device::Reservation code,
+                        device_.Reserve(std::ssize(named.program->artifact().program())));
+  return std::make_shared<const Loaded>(std::move(named), std::move(code));
 }
 
 absl::Status Session::Write(const v1::Command::Write& write) {
@@ -113,14 +119,22 @@ absl::StatusOr<Session::Upload> Session::StartUpload(const v1::ArrayShape& shape
 absl::StatusOr<std::vector<Session::SharedBuffer>> Session::Run(const v1::Command::Run& run,
                                                                 const Call& call,
                                                                 v1::Reply::Outcome& outcome) {
-  HLOD_ASSIGN_OR_RETURN(const auto named, Find<SharedProgram>(run.executable(), "an executable"));
-  if (const size_t count = named->program->result_shapes().size(); run.results_size() != count) {
+  HLOD_ASSIGN_OR_RETURN(const auto loaded, Find<SharedProgram>(run.executable(), "an executable"));
+  const Program& program = *loaded->named.program;
+  if (const size_t count = program.result_shapes().size(); run.results_size() != count) {
     return absl::InvalidArgumentError(absl::StrCat(
         "the program gives ", count, " results, and got ", run.results_size(), " ids for them"));
   }
-  HLOD_ASSIGN_OR_RETURN(std::vector<SharedBuffer> arguments, TakeArguments(run, *named->program));
-  return RunProgram(*named, std::move(arguments), call,
-                    run.profile() ? outcome.mutable_profile() : nullptr);
+  HLOD_ASSIGN_OR_RETURN(std::vector<SharedBuffer> arguments, TakeArguments(run, program));
+  Profile* profile = run.profile() ? outcome.mutable_profile() : nullptr;
+  HLOD_ASSIGN_OR_RETURN(auto results,
+                        RunProgram(loaded->named, std::move(arguments), call, profile));
+  if (program.has_dynamic_results()) {
+    for (const SharedBuffer& result : results) {
+      *outcome.add_shapes() = ExportArrayShape(result->shape());
+    }
+  }
+  return results;
 }
 
 absl::StatusOr<std::vector<Session::SharedBuffer>> Session::TakeArguments(
@@ -148,9 +162,10 @@ absl::StatusOr<std::vector<Session::SharedBuffer>> Session::TakeArguments(
   return arguments;
 }
 
-absl::Status Session::Read(const v1::Command::Read& read, std::string& data) {
+absl::Status Session::Read(const v1::Command::Read& read, v1::Reply::Outcome& outcome) {
   HLOD_ASSIGN_OR_RETURN(const auto buffer, Find<SharedBuffer>(read.buffer(), "a full buffer"));
-  return buffer->Read(read.offset(), read.size(), data);
+  *outcome.add_shapes() = ExportArrayShape(buffer->shape());
+  return buffer->Read(read.offset(), read.size(), *outcome.mutable_data());
 }
 
 void Session::Free(absl::Span<const uint64_t> ids) {
@@ -164,6 +179,10 @@ void Session::Free(absl::Span<const uint64_t> ids) {
 
 absl::Status Session::Claim(absl::Span<const uint64_t> ids) {
   const absl::MutexLock lock(mutex_);
+  if (entries_.size() + ids.size() > kMaxIds) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("a session can hold at most ", kMaxIds, " buffers and executables"));
+  }
   for (size_t i = 0; i < ids.size(); ++i) {
     if (entries_.try_emplace(ids[i]).second) continue;
     for (const uint64_t claimed : ids.first(i)) entries_.erase(claimed);

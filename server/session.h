@@ -38,8 +38,14 @@ class Session {
     int64_t written = 0;
   };
 
+  // Holding a program keeps it in memory after the cache lets it go, so it counts as used.
+  struct Loaded {
+    NamedProgram named;
+    Device::Reservation code;
+  };
+
   using SharedBuffer = std::shared_ptr<Buffer>;
-  using SharedProgram = std::shared_ptr<const NamedProgram>;
+  using SharedProgram = std::shared_ptr<const Loaded>;
   using Entry = std::variant<Claimed, absl::Status, Upload, SharedBuffer, SharedProgram>;
 
   absl::Status Apply(const v1::Command& command, const Call& call, v1::Reply::Outcome& outcome);
@@ -49,7 +55,7 @@ class Session {
   absl::StatusOr<Upload> StartUpload(const v1::ArrayShape& shape);
   absl::StatusOr<std::vector<SharedBuffer>> Run(const v1::Command::Run& run, const Call& call,
                                                 v1::Reply::Outcome& outcome);
-  absl::Status Read(const v1::Command::Read& read, std::string& data);
+  absl::Status Read(const v1::Command::Read& read, v1::Reply::Outcome& outcome);
 
   // Checks a run's arguments, and removes those that it donates.
   absl::StatusOr<std::vector<SharedBuffer>> TakeArguments(const v1::Command::Run& run,

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "backends/backend.h"
 #include "backends/executable.h"
 #include "compiler/hlo/module.h"
@@ -24,7 +25,12 @@ struct Target {
   std::function<absl::StatusOr<std::unique_ptr<Executable>>(std::string_view program,
                                                             bool use_cache)>
       load;
+
+  // If set, returns why this daemon must not run code for an architecture.
+  std::function<absl::Status(std::string_view architecture)> check_runs;
 };
+
+absl::StatusOr<const Target*> TargetNamed(absl::Span<const Target> targets, std::string_view name);
 
 }  // namespace hlod
 

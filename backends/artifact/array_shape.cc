@@ -14,6 +14,9 @@ v1::ArrayShape ExportArrayShape(const Shape& shape) {
   v1::ArrayShape proto;
   proto.set_element_type(NameOf(shape.type()));
   proto.mutable_dimensions()->Assign(shape.dims().begin(), shape.dims().end());
+  for (int64_t dim = 0; dim < shape.rank(); ++dim) {
+    if (shape.is_dynamic(dim)) proto.add_dynamic_dimensions(dim);
+  }
   return proto;
 }
 
@@ -35,7 +38,12 @@ absl::StatusOr<Shape> ImportArrayShape(const v1::ArrayShape& proto) {
       return invalid("is too large");
     }
   }
-  return Shape(*type, proto.dimensions());
+  Shape shape(*type, proto.dimensions());
+  for (const uint32_t dim : proto.dynamic_dimensions()) {
+    if (dim >= shape.rank()) return invalid("lacks a dimension that is said to be dynamic");
+    shape.set_dynamic(dim, true);
+  }
+  return shape;
 }
 
 absl::StatusOr<std::vector<Shape>> ImportArrayShapes(

@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "backends/interpreter/feeds.h"
 #include "compiler/base/status_macros.h"
 #include "compiler/hlo/export.h"
 #include "compiler/hlo/import.h"
 #include "compiler/hlo/printer.h"
-#include "compiler/interpreter/interpreter.h"
 #include "compiler/passes/pad_dynamic_dimensions.h"
 
 namespace hlod::interpreter {
@@ -68,29 +68,16 @@ std::vector<Donation> ResolveAliases(const Module& module) {
   return aliases;
 }
 
-// Copies a value of `shape` from the buffers at the front of `leaves`, and drops those.
-Literal TakeValue(const Shape& shape, absl::Span<const void* const>& leaves) {
-  if (shape.is_tuple()) {
-    std::vector<Literal> elements;
-    for (const Shape& element : shape.elements()) elements.push_back(TakeValue(element, leaves));
-    return Literal::Tuple(std::move(elements));
-  }
-  const auto* bytes = static_cast<const char*>(leaves.front());
-  leaves.remove_prefix(1);
-  if (shape.byte_size() == 0) return Literal(shape);
-  return {shape, std::string(bytes, shape.byte_size())};
-}
-
 class InterpretedExecutable final : public Executable {
  public:
   explicit InterpretedExecutable(Module module)
-      : module_(std::move(module)), temp_bytes_(TempBytes(module_)) {}
+      : module_(std::move(module)), feeding_(module_), temp_bytes_(TempBytes(module_)) {}
 
   absl::Status Run(absl::Span<const void* const> arguments, absl::Span<void* const> results,
                    const RunOptions& options) const override {
     const auto start = std::chrono::steady_clock::now();
     try {
-      HLOD_RETURN_IF_ERROR(Evaluate(arguments, results, options.cancel));
+      HLOD_RETURN_IF_ERROR(Evaluate(arguments, results, options));
     } catch (const std::bad_alloc&) {
       return absl::ResourceExhaustedError("the interpreter ran out of memory");
     }
@@ -106,12 +93,13 @@ class InterpretedExecutable final : public Executable {
  private:
   // Every argument is copied before any result is written, so a result may share its buffer.
   absl::Status Evaluate(absl::Span<const void* const> arguments, absl::Span<void* const> results,
-                        const CancelFlag* cancel) const {
+                        const RunOptions& options) const {
     std::vector<Literal> values;
     for (const Instruction* parameter : module_.entry()->Parameters()) {
       values.push_back(TakeValue(parameter->shape, arguments));
     }
-    HLOD_ASSIGN_OR_RETURN(const Literal value, Interpret(*module_.entry(), values, cancel));
+    HLOD_ASSIGN_OR_RETURN(const Literal value,
+                          feeding_.Interpret(*module_.entry(), values, options));
     const std::vector<Literal> leaves = value.Leaves();
     for (size_t i = 0; i < leaves.size(); ++i) {
       std::ranges::copy(leaves[i].bytes(), static_cast<char*>(results[i]));
@@ -120,6 +108,7 @@ class InterpretedExecutable final : public Executable {
   }
 
   Module module_;
+  FeedingInterpreter feeding_;
   int64_t temp_bytes_;
 };
 

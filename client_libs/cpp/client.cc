@@ -3,13 +3,27 @@
 #include <algorithm>
 #include <string_view>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "backends/artifact/array_shape.h"
-#include "client_libs/cpp/connection.h"
+#include "backends/artifact/envelope.h"
+#include "backends/artifact/tensor.h"
+#include "client_libs/cpp/link.h"
 #include "compiler/base/status_macros.h"
 #include "grpcpp/create_channel.h"
 
 namespace hlod::client {
+
+struct Executable::State {
+  v1::CompileRequest request;
+  v1::CompileResponse info;
+  std::vector<Shape> result_shapes;
+
+  absl::Mutex mutex;
+  std::shared_ptr<const Handle> handle ABSL_GUARDED_BY(mutex);
+};
+
 namespace {
 
 // Large enough to hide the cost of a message, and small enough to stay in the processor's cache.
@@ -22,138 +36,275 @@ absl::StatusOr<v1::Reply::Outcome> OnlyOutcome(absl::StatusOr<v1::Reply> reply) 
   return std::move(*reply->mutable_outcomes(0));
 }
 
+absl::Status AnotherClients() {
+  return absl::InvalidArgumentError("the buffer or executable belongs to another client");
+}
+
+// Loads the program too if `handle` is set, and gives that a new id.
+absl::StatusOr<v1::CompileResponse> SubmitCompile(const std::shared_ptr<Connection>& session,
+                                                  const v1::CompileRequest& request,
+                                                  const CompileOptions& options,
+                                                  absl::Time deadline,
+                                                  std::shared_ptr<const Handle>* handle) {
+  if (options.ask_first && !request.bypass_cache() && !request.verify_passes() &&
+      !request.return_dumps() && (request.has_hlo_text() || request.has_hlo_proto())) {
+    v1::CompileRequest question = request;
+    question.set_digest(Sha256(request.has_hlo_text() ? request.hlo_text() : request.hlo_proto()));
+    auto response = SubmitCompile(session, question, options, deadline, handle);
+    if (!absl::IsNotFound(response.status())) return response;
+  }
+  v1::Batch batch;
+  v1::Command& command = *batch.add_commands();
+  const auto fresh = std::make_shared<const Handle>(session);
+  if (handle != nullptr) command.mutable_load()->set_executable(fresh->id());
+  *(handle != nullptr ? command.mutable_load()->mutable_compile() : command.mutable_compile()) =
+      request;
+  HLOD_ASSIGN_OR_RETURN(
+      auto outcome, OnlyOutcome(session->Submit(std::move(batch), deadline, options.on_progress)));
+  if (handle != nullptr) *handle = fresh;
+  return std::move(*outcome.mutable_compiled());
+}
+
+absl::StatusOr<Literal> Download(Connection& session, uint64_t id) {
+  v1::Batch batch;
+  v1::Command::Read* read = batch.add_commands()->mutable_read();
+  read->set_buffer(id);
+  read->set_size(kChunkBytes);
+  for (std::string bytes;;) {
+    read->set_offset(bytes.size());
+    HLOD_ASSIGN_OR_RETURN(const auto outcome, OnlyOutcome(session.Exchange(batch)));
+    if (outcome.shapes_size() != 1) return absl::InternalError("a read gave no shape");
+    HLOD_ASSIGN_OR_RETURN(const Shape shape, ImportArrayShape(outcome.shapes(0)));
+    if (shape.byte_size() == 0) return Literal(shape);
+    bytes.reserve(shape.byte_size());
+    bytes += outcome.data();
+    if (bytes.size() == shape.byte_size()) return Literal(shape, std::move(bytes));
+    if (outcome.data().size() != kChunkBytes) return absl::InternalError("a read came up short");
+  }
+}
+
+absl::StatusOr<ValueFacts> ImportFacts(const v1::InferValuesResponse::Leaf& leaf) {
+  ValueFacts facts;
+  HLOD_ASSIGN_OR_RETURN(facts.shape, ImportArrayShape(leaf.shape()));
+  if (facts.shape.is_token()) return facts;
+  HLOD_ASSIGN_OR_RETURN(facts.is_dynamic, ImportTensor(leaf.is_dynamic()));
+  HLOD_ASSIGN_OR_RETURN(facts.value, ImportTensor(leaf.value()));
+  HLOD_ASSIGN_OR_RETURN(facts.lower, ImportTensor(leaf.lower()));
+  HLOD_ASSIGN_OR_RETURN(facts.upper, ImportTensor(leaf.upper()));
+  return facts;
+}
+
 }  // namespace
 
-absl::StatusOr<Client> Client::Connect(const std::string& address) {
+absl::Status Buffer::TakeRealSizes(const v1::Reply& reply, std::vector<Buffer>& results) {
+  if (reply.outcomes_size() != 1) return absl::InternalError("the reply holds no outcome");
+  const auto& shapes = reply.outcomes(0).shapes();
+  for (int i = 0; i < shapes.size() && i < results.size(); ++i) {
+    HLOD_ASSIGN_OR_RETURN(results[i].shape_, ImportArrayShape(shapes[i]));
+  }
+  return absl::OkStatus();
+}
+
+const v1::CompileResponse& Executable::info() const { return state_->info; }
+
+absl::StatusOr<Client> Client::Connect(const std::string& address, const ConnectOptions& options) {
+  if (options.tls_certificate.empty() != options.tls_key.empty()) {
+    return absl::InvalidArgumentError("a client's certificate and its key go together");
+  }
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   // A shared connection would also share its back-off after a failure.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  const bool uses_tls = options.tls || !options.tls_authority.empty() || !options.tls_key.empty();
+  const auto credentials =
+      uses_tls
+          ? grpc::SslCredentials({options.tls_authority, options.tls_key, options.tls_certificate})
+          : grpc::InsecureChannelCredentials();
   absl::StatusOr<Client> client =
-      Connect(grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
-  if (client.ok()) return client;
-  return absl::Status(client.status().code(), absl::StrCat("no hlod daemon answers at ", address,
-                                                           ": ", client.status().message()));
+      Connect(grpc::CreateCustomChannel(address, credentials, arguments), options);
+  if (!absl::IsUnavailable(client.status())) return client;
+  return absl::UnavailableError(absl::StrCat("no hlod daemon answers at ", address,
+                                             uses_tls ? " with" : " without",
+                                             " TLS: ", client.status().message()));
 }
 
-absl::StatusOr<Client> Client::Connect(const std::shared_ptr<grpc::Channel>& channel) {
-  auto connection = std::make_shared<Connection>(channel);
-  HLOD_RETURN_IF_ERROR(connection->Open());
-  return Client(std::move(connection));
+absl::StatusOr<Client> Client::Connect(const std::shared_ptr<grpc::Channel>& channel,
+                                       const ConnectOptions& options) {
+  if (!std::ranges::all_of(options.token, absl::ascii_isgraph)) {
+    return absl::InvalidArgumentError("a token is ASCII text without spaces");
+  }
+  auto link =
+      std::make_shared<Link>(Route{v1::Hlod::NewStub(channel), options.token}, options.retry_for);
+  HLOD_RETURN_IF_ERROR(link->Session().status());
+  return Client(std::move(link));
 }
 
 absl::StatusOr<v1::CompileResponse> Client::Compile(const v1::CompileRequest& request,
-                                                    absl::Duration timeout) {
-  return connection_->Compile(request, timeout);
+                                                    const CompileOptions& options) {
+  const absl::Time deadline = absl::Now() + options.timeout;
+  return link_->Retry(deadline, [&]() -> absl::StatusOr<v1::CompileResponse> {
+    HLOD_ASSIGN_OR_RETURN(const auto session, link_->Session());
+    return SubmitCompile(session, request, options, deadline, nullptr);
+  });
 }
 
-absl::StatusOr<Executable> Client::Load(v1::CompileRequest request, absl::Duration timeout) {
-  Executable executable;
-  executable.handle_ = std::make_shared<Handle>(connection_);
-  v1::Batch batch;
-  v1::Command::Load* load = batch.add_commands()->mutable_load();
-  load->set_executable(executable.handle_->id());
-  *load->mutable_compile() = std::move(request);
-  HLOD_ASSIGN_OR_RETURN(auto outcome, OnlyOutcome(connection_->Submit(batch, timeout)));
-  executable.info_ = std::move(*outcome.mutable_compiled());
-  HLOD_ASSIGN_OR_RETURN(executable.result_shapes_,
-                        ImportArrayShapes(executable.info_.signature().results()));
-  return executable;
+absl::StatusOr<Executable> Client::Load(v1::CompileRequest request, const CompileOptions& options) {
+  const absl::Time deadline = absl::Now() + options.timeout;
+  std::shared_ptr<const Handle> handle;
+  const auto attempt = [&]() -> absl::StatusOr<v1::CompileResponse> {
+    HLOD_ASSIGN_OR_RETURN(const auto session, link_->Session());
+    return SubmitCompile(session, request, options, deadline, &handle);
+  };
+  auto state = std::make_shared<Executable::State>();
+  HLOD_ASSIGN_OR_RETURN(state->info, link_->Retry(deadline, attempt));
+  HLOD_ASSIGN_OR_RETURN(state->result_shapes, ImportArrayShapes(state->info.signature().results()));
+  state->request = std::move(request);
+  const absl::MutexLock lock(state->mutex);
+  state->handle = std::move(handle);
+  return Executable(state);
 }
 
 absl::StatusOr<Buffer> Client::Put(const Literal& value) {
   if (value.shape().is_tuple()) {
     return absl::InvalidArgumentError("a buffer cannot hold a tuple; put each of its leaves");
   }
-  Buffer buffer(std::make_shared<Handle>(connection_), value.shape());
-  v1::Batch batch;
-  v1::Command::Write* write = batch.add_commands()->mutable_write();
-  write->set_buffer(buffer.handle_->id());
-  *write->mutable_shape() = ExportArrayShape(value.shape());
-  std::string_view rest = value.bytes();
-  do {
-    write->set_data(rest.substr(0, kChunkBytes));
-    rest.remove_prefix(write->data().size());
-    HLOD_RETURN_IF_ERROR(connection_->Send(batch));
-    write->clear_shape();
-  } while (!rest.empty());
-  return buffer;
+  return link_->Retry(absl::InfiniteFuture(), [&]() -> absl::StatusOr<Buffer> {
+    HLOD_ASSIGN_OR_RETURN(const auto session, link_->Session());
+    Buffer buffer(std::make_shared<Handle>(session), value.shape());
+    v1::Batch batch;
+    v1::Command::Write* write = batch.add_commands()->mutable_write();
+    write->set_buffer(buffer.handle_->id());
+    *write->mutable_shape() = ExportArrayShape(value.shape());
+    std::string_view rest = value.bytes();
+    do {
+      write->set_data(rest.substr(0, kChunkBytes));
+      rest.remove_prefix(write->data().size());
+      HLOD_RETURN_IF_ERROR(session->Send(batch));
+      write->clear_shape();
+    } while (!rest.empty());
+    return buffer;
+  });
 }
 
 absl::StatusOr<Literal> Client::Get(const Buffer& buffer) {
-  HLOD_RETURN_IF_ERROR(CheckOwns(*buffer.handle_));
-  const int64_t size = buffer.shape().byte_size();
-  std::string bytes;
-  v1::Batch batch;
-  v1::Command::Read* read = batch.add_commands()->mutable_read();
-  read->set_buffer(buffer.handle_->id());
-  do {
-    read->set_offset(bytes.size());
-    read->set_size(std::min<int64_t>(kChunkBytes, size - std::ssize(bytes)));
-    HLOD_ASSIGN_OR_RETURN(const auto outcome, OnlyOutcome(connection_->Exchange(batch)));
-    if (outcome.data().size() != read->size()) return absl::InternalError("a read came up short");
-    bytes.reserve(size);  // Only now is it known that the daemon could hold so many.
-    bytes += outcome.data();
-  } while (bytes.size() < size);
-  return size == 0 ? Literal(buffer.shape()) : Literal(buffer.shape(), std::move(bytes));
+  return link_->Retry(absl::InfiniteFuture(), [&]() -> absl::StatusOr<Literal> {
+    HLOD_ASSIGN_OR_RETURN(const auto session, SessionOf({&buffer, 1}));
+    return Download(*session, buffer.handle_->id());
+  });
 }
 
 absl::StatusOr<std::vector<Buffer>> Client::Execute(const Executable& executable,
                                                     absl::Span<const Buffer> arguments,
                                                     const ExecuteOptions& options,
                                                     std::vector<v1::ProfileStep>* profile) {
-  v1::Batch batch;
-  HLOD_ASSIGN_OR_RETURN(auto results, PrepareRun(executable, arguments, options, batch));
-  batch.mutable_commands(0)->mutable_run()->set_profile(profile != nullptr);
-  HLOD_ASSIGN_OR_RETURN(const auto outcome, OnlyOutcome(connection_->Exchange(batch)));
-  if (profile != nullptr) profile->assign(outcome.profile().begin(), outcome.profile().end());
-  return results;
+  return link_->Retry(absl::Now() + options.timeout, [&]() -> absl::StatusOr<std::vector<Buffer>> {
+    HLOD_ASSIGN_OR_RETURN(Run run, PrepareRun(executable, arguments, options));
+    run.batch.mutable_commands(0)->mutable_run()->set_profile(profile != nullptr);
+    HLOD_ASSIGN_OR_RETURN(const v1::Reply reply, run.session->Exchange(run.batch));
+    HLOD_RETURN_IF_ERROR(Buffer::TakeRealSizes(reply, run.results));
+    const auto& steps = reply.outcomes(0).profile();
+    if (profile != nullptr) profile->assign(steps.begin(), steps.end());
+    return std::move(run.results);
+  });
 }
 
 absl::StatusOr<std::vector<Buffer>> Client::Enqueue(const Executable& executable,
                                                     absl::Span<const Buffer> arguments,
                                                     const ExecuteOptions& options) {
-  v1::Batch batch;
-  HLOD_ASSIGN_OR_RETURN(auto results, PrepareRun(executable, arguments, options, batch));
-  HLOD_RETURN_IF_ERROR(connection_->Send(batch));
-  return results;
+  return link_->Retry(absl::Now() + options.timeout, [&]() -> absl::StatusOr<std::vector<Buffer>> {
+    HLOD_ASSIGN_OR_RETURN(Run run, PrepareRun(executable, arguments, options));
+    HLOD_RETURN_IF_ERROR(run.session->Send(run.batch));
+    return std::move(run.results);
+  });
+}
+
+absl::StatusOr<StreamingRun> Client::Stream(const Executable& executable,
+                                            absl::Span<const Buffer> arguments,
+                                            const ExecuteOptions& options) {
+  const auto attempt = [&]() -> absl::StatusOr<Run> {
+    HLOD_ASSIGN_OR_RETURN(Run run, PrepareRun(executable, arguments, options));
+    v1::Batch barrier;  // The arguments may still be on their way.
+    HLOD_RETURN_IF_ERROR(run.session->Exchange(barrier).status());
+    return run;
+  };
+  HLOD_ASSIGN_OR_RETURN(Run run, link_->Retry(absl::Now() + options.timeout, attempt));
+  return StreamingRun(std::move(run.session), std::move(run.batch), absl::Now() + options.timeout,
+                      arguments, std::move(run.results));
 }
 
 absl::Status Client::Synchronize() {
+  HLOD_ASSIGN_OR_RETURN(const auto session, link_->Session());
   v1::Batch batch;
-  return connection_->Exchange(batch).status();
+  return session->Exchange(batch).status();
 }
 
-absl::StatusOr<v1::StatusResponse> Client::Status() { return connection_->Status(); }
-
-absl::Status Client::CheckOwns(const Handle& handle) const {
-  if (handle.connection() == connection_) return absl::OkStatus();
-  return absl::InvalidArgumentError("the buffer or executable belongs to another client");
+absl::StatusOr<std::vector<ValueFacts>> Client::InferValues(const v1::InferValuesRequest& request,
+                                                            absl::Duration timeout) {
+  const absl::Time deadline = absl::Now() + timeout;
+  const auto attempt = [&] {
+    return link_->route().Call(&v1::Hlod::Stub::InferValues, request, deadline);
+  };
+  HLOD_ASSIGN_OR_RETURN(const v1::InferValuesResponse response, link_->Retry(deadline, attempt));
+  std::vector<ValueFacts> leaves;
+  for (const v1::InferValuesResponse::Leaf& leaf : response.leaves()) {
+    HLOD_ASSIGN_OR_RETURN(leaves.emplace_back(), ImportFacts(leaf));
+  }
+  return leaves;
 }
 
-absl::StatusOr<std::vector<Buffer>> Client::PrepareRun(const Executable& executable,
-                                                       absl::Span<const Buffer> arguments,
-                                                       const ExecuteOptions& options,
-                                                       v1::Batch& batch) {
+absl::StatusOr<v1::StatusResponse> Client::Status() {
+  return link_->Retry(absl::InfiniteFuture(), [&] {
+    return link_->route().Call(&v1::Hlod::Stub::Status, v1::StatusRequest(),
+                               absl::InfiniteFuture());
+  });
+}
+
+absl::StatusOr<std::shared_ptr<Connection>> Client::SessionOf(absl::Span<const Buffer> buffers) {
+  const auto is_lost = [](const Buffer& buffer) { return buffer.handle_->connection() == nullptr; };
+  if (std::ranges::any_of(buffers, is_lost)) {
+    return absl::FailedPreconditionError(
+        "the buffer was lost with its session, as when the daemon restarts; put it again");
+  }
+  HLOD_ASSIGN_OR_RETURN(auto session, link_->Session());
+  for (const Buffer& buffer : buffers) {
+    if (buffer.handle_->connection() != session) return AnotherClients();
+  }
+  return session;
+}
+
+absl::StatusOr<Client::Run> Client::PrepareRun(const Executable& executable,
+                                               absl::Span<const Buffer> arguments,
+                                               const ExecuteOptions& options) {
   if (options.timeout <= absl::ZeroDuration()) {
     return absl::DeadlineExceededError("the deadline passed");
   }
-  batch.set_timeout_seconds(absl::ToDoubleSeconds(options.timeout));
-  v1::Command::Run* run = batch.add_commands()->mutable_run();
-  HLOD_RETURN_IF_ERROR(CheckOwns(*executable.handle_));
-  run->set_executable(executable.handle_->id());
-  run->mutable_keep()->Assign(options.keep.begin(), options.keep.end());
-  for (const Buffer& argument : arguments) {
-    HLOD_RETURN_IF_ERROR(CheckOwns(*argument.handle_));
-    run->add_arguments(argument.handle_->id());
+  Run run;
+  HLOD_ASSIGN_OR_RETURN(run.session, SessionOf(arguments));
+  run.batch.set_timeout_seconds(absl::ToDoubleSeconds(options.timeout));
+  v1::Command::Run& command = *run.batch.add_commands()->mutable_run();
+  Executable::State& state = *executable.state_;
+  {
+    const absl::MutexLock lock(state.mutex);
+    if (const auto owner = state.handle->connection(); owner == nullptr) {
+      HLOD_RETURN_IF_ERROR(SubmitCompile(run.session, state.request, {},
+                                         absl::Now() + options.timeout, &state.handle)
+                               .status());
+    } else if (owner != run.session) {
+      return AnotherClients();
+    }
+    command.set_executable(state.handle->id());
   }
-  std::vector<Buffer> results;
-  results.reserve(executable.result_shapes_.size());
-  for (const Shape& shape : executable.result_shapes_) {
-    results.push_back(Buffer(std::make_shared<Handle>(connection_), shape));
-    run->add_results(results.back().handle_->id());
+  command.mutable_keep()->Assign(options.keep.begin(), options.keep.end());
+  for (const Buffer& argument : arguments) command.add_arguments(argument.handle_->id());
+  run.results.reserve(state.result_shapes.size());
+  for (const Shape& shape : state.result_shapes) {
+    run.results.push_back(Buffer(std::make_shared<Handle>(run.session), shape));
+    command.add_results(run.results.back().handle_->id());
   }
-  return results;
+  return run;
 }
 
 }  // namespace hlod::client

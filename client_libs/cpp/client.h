@@ -2,7 +2,9 @@
 #define HLOD_CLIENT_LIBS_CPP_CLIENT_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
+#include "client_libs/cpp/connect_options.h"
 #include "compiler/hlo/literal.h"
 #include "compiler/hlo/shape.h"
 #include "protos/service.pb.h"
@@ -22,34 +25,74 @@ namespace hlod::client {
 
 class Connection;
 class Handle;
+class Link;
 
 // An array or a token on the daemon. It is freed there, with the client's next command, once its
-// last copy is destroyed.
+// last copy is destroyed. It is lost if the session ends.
 class Buffer {
  public:
+  // After Enqueue, a dynamic dimension has its bound here; the Literal from Get has its real size.
   const Shape& shape() const { return shape_; }
 
  private:
   friend class Client;
+  friend class StreamingRun;
   Buffer(std::shared_ptr<const Handle> handle, Shape shape)
       : handle_(std::move(handle)), shape_(std::move(shape)) {}
+
+  static absl::Status TakeRealSizes(const v1::Reply& reply, std::vector<Buffer>& results);
 
   std::shared_ptr<const Handle> handle_;
   Shape shape_;
 };
 
-// A program that is ready to run on the daemon. It is freed as a Buffer is.
+// A program that is ready to run on the daemon. It is freed as a Buffer is. It keeps its module,
+// and is compiled again if the session ends.
 class Executable {
  public:
-  const v1::CompileResponse& info() const { return info_; }
+  const v1::CompileResponse& info() const;
 
  private:
   friend class Client;
-  Executable() = default;
+  struct State;
+  explicit Executable(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
-  std::shared_ptr<const Handle> handle_;
-  v1::CompileResponse info_;
-  std::vector<Shape> result_shapes_;
+  std::shared_ptr<State> state_;
+};
+
+// A run in progress that has an infeed or an outfeed. Destroying it cancels the run.
+//
+// One thread may give the infeed while another takes the outfeed. A single thread must take turns
+// between them, since each blocks when the program falls a few megabytes behind.
+class StreamingRun {
+ public:
+  StreamingRun(StreamingRun&&) noexcept;
+  ~StreamingRun();
+
+  // Gives the leaves that one infeed instruction takes. Returns false if the run has ended.
+  bool Infeed(absl::Span<const Literal> leaves);
+
+  // Waits for the leaves of the next outfeed instruction. Returns nothing once the run has ended.
+  absl::StatusOr<std::optional<std::vector<Literal>>> Outfeed();
+
+  // Ends the infeed, drops the rest of the outfeed, and waits for the results. Call it once.
+  absl::StatusOr<std::vector<Buffer>> Finish();
+
+ private:
+  friend class Client;
+  struct State;
+  StreamingRun(std::shared_ptr<Connection> session, v1::Batch batch, absl::Time deadline,
+               absl::Span<const Buffer> arguments, std::vector<Buffer> results);
+
+  std::unique_ptr<State> state_;
+};
+
+struct CompileOptions {
+  absl::Duration timeout = absl::InfiniteDuration();
+  std::function<void(const v1::Progress&)> on_progress;  // Four times a second.
+
+  // Sends the module only if the daemon does not know its digest. If it does, profiles lack names.
+  bool ask_first = false;
 };
 
 struct ExecuteOptions {
@@ -57,27 +100,38 @@ struct ExecuteOptions {
   absl::Duration timeout = absl::InfiniteDuration();  // From the start of the run.
 };
 
-// A session with a daemon, which ends when this is destroyed.
+// What is known of one leaf of a value. See InferValuesResponse; a token has only its shape.
+struct ValueFacts {
+  Shape shape;
+  Literal is_dynamic;
+  Literal value;
+  Literal lower;
+  Literal upper;
+};
+
+// A session with a daemon, which ends when this is destroyed. If it ends before that, as when the
+// daemon restarts, the next call opens another.
 //
-// Thread-safe. Transfers and runs happen one at a time, in the order of their calls; compiles go on
-// beside them. A call that does not wait leaves any error in the buffers that it returned, and
-// whatever uses those then fails with it.
+// Thread-safe. Transfers and runs happen one at a time, in the order of their calls; compiles and
+// streaming runs go on beside them. A call that does not wait leaves any error in the buffers that
+// it returned, and whatever uses those then fails with it.
 class Client {
  public:
-  // `address` is HOST:PORT. Returns UNAVAILABLE if no daemon answers there.
-  static absl::StatusOr<Client> Connect(const std::string& address);
-  static absl::StatusOr<Client> Connect(const std::shared_ptr<grpc::Channel>& channel);
+  // `address` is HOST:PORT or unix:PATH. Returns UNAVAILABLE at once if no daemon answers there.
+  static absl::StatusOr<Client> Connect(const std::string& address,
+                                        const ConnectOptions& options = {});
+  static absl::StatusOr<Client> Connect(const std::shared_ptr<grpc::Channel>& channel,
+                                        const ConnectOptions& options = {});
 
   Client(Client&&) noexcept = default;
   Client& operator=(Client&&) noexcept = default;
 
   // Compiles without loading, for an artifact or to fill the cache.
   absl::StatusOr<v1::CompileResponse> Compile(const v1::CompileRequest& request,
-                                              absl::Duration timeout = absl::InfiniteDuration());
+                                              const CompileOptions& options = {});
 
   // Compiles, and makes the program ready to run.
-  absl::StatusOr<Executable> Load(v1::CompileRequest request,
-                                  absl::Duration timeout = absl::InfiniteDuration());
+  absl::StatusOr<Executable> Load(v1::CompileRequest request, const CompileOptions& options = {});
 
   // Sends an array or a token, and does not wait for the daemon to take it.
   absl::StatusOr<Buffer> Put(const Literal& value);
@@ -96,22 +150,35 @@ class Client {
                                               absl::Span<const Buffer> arguments,
                                               const ExecuteOptions& options = {});
 
+  // Starts a run that has an infeed or an outfeed.
+  absl::StatusOr<StreamingRun> Stream(const Executable& executable,
+                                      absl::Span<const Buffer> arguments,
+                                      const ExecuteOptions& options = {});
+
   // Sends pending frees, and waits for all that was sent.
   absl::Status Synchronize();
+
+  absl::StatusOr<std::vector<ValueFacts>> InferValues(
+      const v1::InferValuesRequest& request, absl::Duration timeout = absl::InfiniteDuration());
 
   absl::StatusOr<v1::StatusResponse> Status();
 
  private:
-  explicit Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+  struct Run {
+    std::shared_ptr<Connection> session;
+    v1::Batch batch;
+    std::vector<Buffer> results;
+  };
 
-  absl::Status CheckOwns(const Handle& handle) const;
+  explicit Client(std::shared_ptr<Link> link) : link_(std::move(link)) {}
 
-  // Makes `batch` a run, and returns the buffers that it will fill.
-  absl::StatusOr<std::vector<Buffer>> PrepareRun(const Executable& executable,
-                                                 absl::Span<const Buffer> arguments,
-                                                 const ExecuteOptions& options, v1::Batch& batch);
+  // The current session, if the buffers are its own.
+  absl::StatusOr<std::shared_ptr<Connection>> SessionOf(absl::Span<const Buffer> buffers);
 
-  std::shared_ptr<Connection> connection_;
+  absl::StatusOr<Run> PrepareRun(const Executable& executable, absl::Span<const Buffer> arguments,
+                                 const ExecuteOptions& options);
+
+  std::shared_ptr<Link> link_;
 };
 
 }  // namespace hlod::client

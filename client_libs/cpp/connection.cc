@@ -1,33 +1,31 @@
 #include "client_libs/cpp/connection.h"
 
-#include "absl/time/clock.h"
+#include "absl/strings/cord.h"
+#include "client_libs/cpp/retry_hint.h"
 #include "compiler/base/status_macros.h"
 
 namespace hlod::client {
-namespace {
 
-absl::Status FromRpc(int code, std::string_view message) {
-  return {static_cast<absl::StatusCode>(code), message};
+void Route::Prepare(grpc::ClientContext& context, absl::Time deadline) const {
+  context.set_deadline(absl::ToChronoTime(deadline));
+  if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
 }
 
-template <typename Request, typename Response>
-absl::StatusOr<Response> CallUnary(v1::Hlod::Stub& stub,
-                                   grpc::Status (v1::Hlod::Stub::*method)(grpc::ClientContext*,
-                                                                          const Request&,
-                                                                          Response*),
-                                   const Request& request, absl::Duration timeout) {
-  grpc::ClientContext context;
-  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
-  Response response;
-  const grpc::Status status = (stub.*method)(&context, request, &response);
-  if (!status.ok()) return FromRpc(status.error_code(), status.error_message());
-  return response;
+absl::Status StatusOf(const grpc::Status& status, const grpc::ClientContext& context) {
+  absl::Status result(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
+  if (!absl::IsResourceExhausted(result)) return result;
+  const auto& metadata = context.GetServerTrailingMetadata();
+  if (const auto hint = metadata.find(kRetryHintKey); hint != metadata.end()) {
+    result.SetPayload(kRetryHintKey,
+                      absl::Cord(std::string_view(hint->second.data(), hint->second.size())));
+  }
+  return result;
 }
 
-}  // namespace
-
-Connection::Connection(const std::shared_ptr<grpc::Channel>& channel)
-    : stub_(v1::Hlod::NewStub(channel)), stream_(stub_->Session(&stream_context_)) {}
+Connection::Connection(Route route) : route_(std::move(route)) {
+  route_.Prepare(stream_context_, absl::InfiniteFuture());
+  stream_ = route_.stub->Session(&stream_context_);
+}
 
 Connection::~Connection() {
   const absl::MutexLock lock(stream_mutex_);
@@ -59,22 +57,40 @@ absl::StatusOr<v1::Reply> Connection::Exchange(v1::Batch& batch) {
   HLOD_RETURN_IF_ERROR(Write(batch));
   v1::Reply reply;
   if (!stream_->Read(&reply)) return Finish();
-  HLOD_RETURN_IF_ERROR(FromRpc(reply.error_code(), reply.error_message()));
+  if (reply.error_code() == 0) return reply;
+  absl::Status status(static_cast<absl::StatusCode>(reply.error_code()), reply.error_message());
+  SetRetryHint(status, absl::Milliseconds(reply.retry_after_ms()));
+  return status;
+}
+
+absl::StatusOr<v1::Reply> Connection::Submit(
+    v1::Batch batch, absl::Time deadline,
+    const std::function<void(const v1::Progress&)>& on_progress) {
+  grpc::ClientContext context;
+  const std::unique_ptr<BatchStream> stream = StartStreaming(std::move(batch), deadline, context);
+  v1::Reply reply;
+  for (v1::StreamOutput output; stream->Read(&output);) {
+    if (output.has_progress() && on_progress) on_progress(output.progress());
+    if (output.has_reply()) reply = std::move(*output.mutable_reply());
+  }
+  HLOD_RETURN_IF_ERROR(Note(StatusOf(stream->Finish(), context)));
   return reply;
 }
 
-absl::StatusOr<v1::Reply> Connection::Submit(v1::Batch& batch, absl::Duration timeout) {
+std::unique_ptr<BatchStream> Connection::StartStreaming(v1::Batch batch, absl::Time deadline,
+                                                        grpc::ClientContext& context) {
+  route_.Prepare(context, deadline);
+  std::unique_ptr<BatchStream> stream = route_.stub->SubmitStreaming(&context);
   batch.set_session(session_);
-  return CallUnary(*stub_, &v1::Hlod::Stub::Submit, batch, timeout);
+  v1::StreamInput input;
+  *input.mutable_batch() = std::move(batch);
+  stream->Write(input);  // If it fails, the stream's status tells why.
+  return stream;
 }
 
-absl::StatusOr<v1::CompileResponse> Connection::Compile(const v1::CompileRequest& request,
-                                                        absl::Duration timeout) {
-  return CallUnary(*stub_, &v1::Hlod::Stub::Compile, request, timeout);
-}
-
-absl::StatusOr<v1::StatusResponse> Connection::Status() {
-  return CallUnary(*stub_, &v1::Hlod::Stub::Status, v1::StatusRequest(), absl::InfiniteDuration());
+absl::Status Connection::Note(absl::Status status) {
+  if (absl::IsAborted(status)) is_lost_ = true;
+  return status;
 }
 
 absl::Status Connection::Write(v1::Batch& batch) {
@@ -88,18 +104,24 @@ absl::Status Connection::Write(v1::Batch& batch) {
 }
 
 absl::Status Connection::Finish() {
+  is_lost_ = true;
   if (failure_.ok()) {
-    const grpc::Status status = stream_->Finish();
+    failure_ = StatusOf(stream_->Finish(), stream_context_);
     // We cancel only on destruction, so any other cancellation is the daemon's shutdown.
-    failure_ = status.ok() || status.error_code() == grpc::StatusCode::CANCELLED
-                   ? absl::UnavailableError("the daemon ended the session")
-                   : FromRpc(status.error_code(), status.error_message());
+    if (failure_.ok() || absl::IsCancelled(failure_)) {
+      failure_ = absl::UnavailableError("the daemon ended the session");
+    }
   }
   return failure_;
 }
 
 Handle::~Handle() {
   if (const std::shared_ptr<Connection> owner = connection()) owner->FreeLater(id_);
+}
+
+std::shared_ptr<Connection> Handle::connection() const {
+  std::shared_ptr<Connection> owner = connection_.lock();
+  return owner == nullptr || owner->is_lost() ? nullptr : owner;
 }
 
 }  // namespace hlod::client

@@ -3,27 +3,62 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
-#include "grpcpp/channel.h"
 #include "grpcpp/client_context.h"
 #include "protos/service.grpc.pb.h"
 
 namespace hlod::client {
 
+// The way to a daemon. Copies share the channel.
+struct Route {
+  void Prepare(grpc::ClientContext& context, absl::Time deadline) const;
+
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Call(grpc::Status (v1::Hlod::Stub::*method)(grpc::ClientContext*,
+                                                                       const Request&, Response*),
+                                const Request& request, absl::Time deadline) const;
+
+  std::shared_ptr<v1::Hlod::Stub> stub;
+  std::string token;
+};
+
+// The status of a finished call, with its retry hint.
+absl::Status StatusOf(const grpc::Status& status, const grpc::ClientContext& context);
+
+template <typename Request, typename Response>
+absl::StatusOr<Response> Route::Call(grpc::Status (v1::Hlod::Stub::*method)(grpc::ClientContext*,
+                                                                            const Request&,
+                                                                            Response*),
+                                     const Request& request, absl::Time deadline) const {
+  grpc::ClientContext context;
+  Prepare(context, deadline);
+  Response response;
+  const grpc::Status status = ((*stub).*method)(&context, request, &response);
+  if (!status.ok()) return StatusOf(status, context);
+  return response;
+}
+
+using BatchStream = grpc::ClientReaderWriter<v1::StreamInput, v1::StreamOutput>;
+
 // A session's RPCs. Every batch on the stream takes the pending frees along. Thread-safe.
 class Connection {
  public:
-  explicit Connection(const std::shared_ptr<grpc::Channel>& channel);
+  explicit Connection(Route route);
   ~Connection();
 
   // Must succeed before any batch is sent.
   absl::Status Open();
+
+  // Whether the session is known to have ended.
+  bool is_lost() const { return is_lost_; }
 
   uint64_t NewId() { return next_id_++; }
   void FreeLater(uint64_t id);
@@ -32,12 +67,14 @@ class Connection {
   absl::Status Send(v1::Batch& batch);
   absl::StatusOr<v1::Reply> Exchange(v1::Batch& batch);
 
-  // Beside the stream. It takes no frees along, since they would overtake the stream's commands.
-  absl::StatusOr<v1::Reply> Submit(v1::Batch& batch, absl::Duration timeout);
+  // Beside the stream. These take no frees along, since they would overtake the stream's commands.
+  absl::StatusOr<v1::Reply> Submit(v1::Batch batch, absl::Time deadline,
+                                   const std::function<void(const v1::Progress&)>& on_progress);
+  std::unique_ptr<BatchStream> StartStreaming(v1::Batch batch, absl::Time deadline,
+                                              grpc::ClientContext& context);
 
-  absl::StatusOr<v1::CompileResponse> Compile(const v1::CompileRequest& request,
-                                              absl::Duration timeout);
-  absl::StatusOr<v1::StatusResponse> Status();
+  // Takes the status of a call beside the stream, to learn from it whether the session has ended.
+  absl::Status Note(absl::Status status);
 
  private:
   absl::Status Write(v1::Batch& batch) ABSL_EXCLUSIVE_LOCKS_REQUIRED(stream_mutex_);
@@ -45,9 +82,10 @@ class Connection {
   // Returns why the stream broke.
   absl::Status Finish() ABSL_EXCLUSIVE_LOCKS_REQUIRED(stream_mutex_);
 
-  const std::unique_ptr<v1::Hlod::Stub> stub_;
+  const Route route_;
   std::string session_;
   std::atomic<uint64_t> next_id_ = 1;
+  std::atomic<bool> is_lost_ = false;
 
   absl::Mutex stream_mutex_;
   grpc::ClientContext stream_context_;
@@ -69,7 +107,9 @@ class Handle {
   ~Handle();
 
   uint64_t id() const { return id_; }
-  std::shared_ptr<Connection> connection() const { return connection_.lock(); }
+
+  // Null once the session has ended.
+  std::shared_ptr<Connection> connection() const;
 
  private:
   std::weak_ptr<Connection> connection_;

@@ -6,6 +6,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/types/span.h"
 #include "backends/artifact/envelope.h"
 #include "compiler/hlo/fingerprint.h"
@@ -50,6 +51,12 @@ std::string CacheKey(const Module& module, std::string_view target, std::string_
   // Only the last field is the client's own text, so no two lists of fields join to one string.
   return absl::BytesToHexString(
       Sha256(absl::StrCat(Fingerprint(module), BuildId(), " ", target, " ", architecture)));
+}
+
+std::string DigestKey(std::string_view digest, std::string_view target,
+                      std::string_view architecture, absl::Span<const uint32_t> donated) {
+  return absl::BytesToHexString(Sha256(absl::StrCat(
+      digest, BuildId(), " ", absl::StrJoin(donated, ","), " ", target, " ", architecture)));
 }
 
 bool IsCacheKey(std::string_view text) {

@@ -1,9 +1,11 @@
 #ifndef HLOD_SERVER_CACHE_CACHE_KEY_H_
 #define HLOD_SERVER_CACHE_CACHE_KEY_H_
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
+#include "absl/types/span.h"
 #include "compiler/hlo/module.h"
 
 namespace hlod {
@@ -14,6 +16,10 @@ const std::string& BuildId();
 // 64 hexadecimal digits that stand for all that decides an artifact: the module apart from its
 // names and metadata, the target, the architecture and the build.
 std::string CacheKey(const Module& module, std::string_view target, std::string_view architecture);
+
+// The same for a module as the client sent it: `digest` is the SHA-256 of its bytes.
+std::string DigestKey(std::string_view digest, std::string_view target,
+                      std::string_view architecture, absl::Span<const uint32_t> donated);
 
 // Whether a client's text has the form of a key, and so is safe in a file's name.
 bool IsCacheKey(std::string_view text);

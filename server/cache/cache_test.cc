@@ -1,3 +1,6 @@
+#include <sys/stat.h>
+
+#include <chrono>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -8,6 +11,7 @@
 #include "server/cache/cache_key.h"
 #include "server/cache/disk_cache.h"
 #include "server/cache/lru_cache.h"
+#include "server/file.h"
 
 namespace hlod {
 namespace {
@@ -53,7 +57,7 @@ class DiskCacheTest : public testing::Test {
   const std::string key_ = std::string(64, 'a');
   const fs::path folder_ = fs::path(testing::TempDir()) / "disk_cache_test";
   const fs::path file_ = folder_ / (key_ + ".hlod");
-  const DiskCache cache_{folder_};
+  DiskCache cache_{folder_, 1 << 20};
   v1::Artifact artifact_;
 };
 
@@ -73,10 +77,43 @@ TEST_F(DiskCacheTest, RefusesATornOrRenamedFile) {
   EXPECT_TRUE(absl::IsDataLoss(cache_.Read(key_).status()));
 }
 
-TEST_F(DiskCacheTest, AFailedWriteLeavesNothingBehind) {
-  fs::create_directories(file_);
-  EXPECT_FALSE(cache_.Write(artifact_).ok());
-  EXPECT_EQ(std::distance(fs::directory_iterator(folder_), {}), 1);
+TEST_F(DiskCacheTest, ReplacesAFolderOrAPipeInAFilesPlace) {
+  fs::create_directories(file_ / "inner");
+  EXPECT_FALSE(cache_.Read(key_).ok());
+  EXPECT_TRUE(cache_.Write(artifact_).ok());
+  fs::remove(file_);
+  ASSERT_EQ(mkfifo(file_.c_str(), 0600), 0);
+  EXPECT_FALSE(cache_.Read(key_).ok());
+  EXPECT_TRUE(cache_.Write(artifact_).ok());
+  EXPECT_TRUE(cache_.Read(key_).ok());
+}
+
+TEST_F(DiskCacheTest, ALinkIsGoodOnlyUnderItsOwnName) {
+  const std::string name(64, 'c'), other(64, 'd');
+  ASSERT_TRUE(cache_.WriteLink(name, key_).ok());
+  EXPECT_EQ(cache_.ReadLink(name).value(), key_);
+  fs::copy_file(folder_ / (name + ".link"), folder_ / (other + ".link"));
+  EXPECT_TRUE(absl::IsDataLoss(cache_.ReadLink(other).status()));
+}
+
+TEST_F(DiskCacheTest, EvictsTheLeastRecentlyUsedAndNothingForeign) {
+  artifact_.set_program(std::string(300'000, 'x'));
+  const auto write = [&](char digit, int hours_ago) {
+    artifact_.set_key(std::string(64, digit));
+    ASSERT_TRUE(cache_.Write(artifact_).ok());
+    fs::last_write_time(folder_ / (artifact_.key() + ".hlod"),
+                        fs::file_time_type::clock::now() - std::chrono::hours(hours_ago));
+  };
+  write('a', 3);
+  write('b', 2);
+  write('c', 1);
+  ASSERT_TRUE(WriteFile(folder_ / "notes.txt", "mine").ok());
+  cache_.MarkUsed(key_);
+  write('d', 0);
+  EXPECT_TRUE(absl::IsNotFound(cache_.Read(std::string(64, 'b')).status()));
+  EXPECT_TRUE(cache_.Read(key_).ok());
+  EXPECT_EQ(cache_.List().size(), 3);
+  EXPECT_TRUE(fs::exists(folder_ / "notes.txt"));
 }
 
 }  // namespace

@@ -16,6 +16,8 @@ struct ServeFlags {
   DaemonOptions daemon;
   double drain_seconds = 10;
   std::string log_level = "info";
+  std::string log_format = "text";
+  bool no_shortcut = false;
 };
 
 // Which daemon a command talks to.
@@ -23,6 +25,14 @@ struct EndpointFlags {
   std::string server;  // Empty for one within this process, which takes the next two.
   std::string cache_folder;
   std::string cpu_isa;
+
+  bool tls = false;
+
+  // Paths, each empty if unused.
+  std::string token_file;
+  std::string tls_authority;
+  std::string tls_certificate;
+  std::string tls_key;
 };
 
 // What `run` and `compile` share.
@@ -61,11 +71,21 @@ struct OptFlags {
   bool time = false;
 };
 
+struct CacheFlags {
+  std::string folder;
+  bool remove_damaged = false;  // For verify.
+  int64_t max_bytes = 0;        // For prune.
+};
+
 absl::Status Serve(const ServeFlags& flags);
 absl::Status Run(const RunFlags& flags);
 absl::Status Compile(const CompileFlags& flags);
 absl::Status Opt(const OptFlags& flags);
 absl::Status ShowStatus(const EndpointFlags& flags);
+absl::Status ListCache(const CacheFlags& flags);
+absl::Status VerifyCache(const CacheFlags& flags);
+absl::Status PruneCache(const CacheFlags& flags);
+absl::Status WarmCache(const ModuleFlags& flags);  // The path is that of a folder of modules.
 
 }  // namespace hlod::cli
 

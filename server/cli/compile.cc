@@ -8,6 +8,7 @@
 #include "server/cli/module_file.h"
 #include "server/cli/report.h"
 #include "server/file.h"
+#include "server/size_text.h"
 
 namespace hlod::cli {
 
@@ -24,7 +25,7 @@ absl::Status Compile(const CompileFlags& flags) {
 
   HLOD_ASSIGN_OR_RETURN(Endpoint endpoint, Connect(flags.module.endpoint));
   const absl::Time start = absl::Now();
-  const auto response = endpoint.client.Compile(file.request, TimeoutOf(flags.module));
+  const auto response = endpoint.client.Compile(file.request, CompileOptionsOf(flags.module));
   if (!response.ok()) return AboutFile(flags.module.path, response.status());
   std::cout << DescribeCompile(*response, absl::Now() - start);
   HLOD_RETURN_IF_ERROR(WriteDumps(*response, flags.module.dump_folder));

@@ -1,19 +1,48 @@
 #include "server/cli/endpoint.h"
 
+#include <cstdlib>
+#include <iostream>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
 #include "compiler/base/status_macros.h"
+#include "server/file.h"
 
 namespace hlod::cli {
+namespace {
+
+absl::StatusOr<std::string> ReadIfNamed(const std::string& path) {
+  return path.empty() ? std::string() : ReadFile(path);
+}
+
+// A token is never a flag's value, which every user of the machine could see.
+absl::StatusOr<client::ConnectOptions> ConnectOptionsOf(const EndpointFlags& flags) {
+  client::ConnectOptions options{.tls = flags.tls};
+  HLOD_ASSIGN_OR_RETURN(options.token, ReadIfNamed(flags.token_file));
+  if (const char* token = std::getenv("HLOD_TOKEN"); token && flags.token_file.empty()) {
+    options.token = token;
+  }
+  absl::StripAsciiWhitespace(&options.token);
+  HLOD_ASSIGN_OR_RETURN(options.tls_authority, ReadIfNamed(flags.tls_authority));
+  HLOD_ASSIGN_OR_RETURN(options.tls_certificate, ReadIfNamed(flags.tls_certificate));
+  HLOD_ASSIGN_OR_RETURN(options.tls_key, ReadIfNamed(flags.tls_key));
+  return options;
+}
+
+}  // namespace
 
 absl::StatusOr<Endpoint> Connect(const EndpointFlags& flags) {
   if (!flags.server.empty()) {
-    HLOD_ASSIGN_OR_RETURN(client::Client client, client::Client::Connect(flags.server));
+    HLOD_ASSIGN_OR_RETURN(const client::ConnectOptions options, ConnectOptionsOf(flags));
+    HLOD_ASSIGN_OR_RETURN(client::Client client, client::Client::Connect(flags.server, options));
     return Endpoint{.client = std::move(client)};
   }
-  HLOD_ASSIGN_OR_RETURN(
-      std::unique_ptr<Daemon> daemon,
-      Daemon::Start({.cache_folder = flags.cache_folder, .cpu_isa = flags.cpu_isa}));
+  DaemonOptions options{.cpu_isa = flags.cpu_isa};
+  options.compiler.cache.folder = flags.cache_folder;
+  // The folder may be that of a daemon with a limit of its own.
+  options.compiler.cache.disk_bytes = INT64_MAX;
+  HLOD_ASSIGN_OR_RETURN(std::unique_ptr<Daemon> daemon, Daemon::Start(options));
   HLOD_ASSIGN_OR_RETURN(client::Client client, client::Client::Connect(daemon->InProcessChannel()));
   return Endpoint{std::move(daemon), std::move(client)};
 }
@@ -30,6 +59,17 @@ void ApplyFlags(const ModuleFlags& flags, v1::CompileRequest& request) {
 absl::Duration TimeoutOf(const ModuleFlags& flags) {
   return flags.timeout_seconds > 0 ? absl::Seconds(flags.timeout_seconds)
                                    : absl::InfiniteDuration();
+}
+
+client::CompileOptions CompileOptionsOf(const ModuleFlags& flags) {
+  const auto show = [shown = v1::Progress()](const v1::Progress& progress) mutable {
+    const bool is_news =
+        progress.phase() != shown.phase() || progress.seconds() > shown.seconds() + 5;
+    if (progress.seconds() < 1 || !is_news) return;
+    std::cerr << absl::StrFormat("compiling, %.1f s: %s\n", progress.seconds(), progress.phase());
+    shown = progress;
+  };
+  return {.timeout = TimeoutOf(flags), .on_progress = show};
 }
 
 }  // namespace hlod::cli

@@ -23,6 +23,9 @@ absl::StatusOr<Endpoint> Connect(const EndpointFlags& flags);
 void ApplyFlags(const ModuleFlags& flags, v1::CompileRequest& request);
 absl::Duration TimeoutOf(const ModuleFlags& flags);
 
+// With these, a compile that takes over a second shows its progress on the standard error.
+client::CompileOptions CompileOptionsOf(const ModuleFlags& flags);
+
 }  // namespace hlod::cli
 
 #endif  // HLOD_SERVER_CLI_ENDPOINT_H_

@@ -1,17 +1,20 @@
 // The flags of the `hlod` command.
 
+#include <algorithm>
 #include <cstdlib>
 #include <functional>
 #include <iostream>
+#include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "CLI/CLI.hpp"
 #include "absl/log/initialize.h"
 #include "absl/status/status.h"
+#include "backends/cpu/runtime/core_count.h"
 #include "server/cli/commands.h"
-#include "spdlog/sinks/stdout_color_sinks.h"
-#include "spdlog/spdlog.h"
+#include "server/workers/worker_main.h"
 
 namespace hlod::cli {
 namespace {
@@ -54,6 +57,14 @@ void AddCpuIsa(CLI::App& command, std::string& isa) {
 
 void AddServer(CLI::App& command, EndpointFlags& flags, const char* help) {
   command.add_option("--server", flags.server, help)->envname("HLOD_SERVER");
+  command.add_option("--token-file", flags.token_file, "Holds a token; default: $HLOD_TOKEN");
+  command.add_flag("--tls", flags.tls, "Use TLS, and trust the system's authorities")
+      ->envname("HLOD_TLS");
+  command.add_option("--tls-ca", flags.tls_authority, "Use TLS, and trust this PEM authority")
+      ->envname("HLOD_TLS_CA");
+  command.add_option("--tls-cert", flags.tls_certificate, "This client's PEM certificate")
+      ->envname("HLOD_TLS_CERT");
+  command.add_option("--tls-key", flags.tls_key, "Its PEM private key")->envname("HLOD_TLS_KEY");
 }
 
 void AddModuleFlags(CLI::App& command, ModuleFlags& flags) {
@@ -73,24 +84,78 @@ void AddModuleFlags(CLI::App& command, ModuleFlags& flags) {
       ->check(CLI::NonNegativeNumber.description(""));
 }
 
+void AddAccessFlags(CLI::App& command, ListenOptions& listen) {
+  CLI::Option* certificate =
+      command.add_option("--tls-cert", listen.tls_certificate, "A PEM certificate chain, for TLS");
+  CLI::Option* key = command.add_option("--tls-key", listen.tls_key, "Its PEM private key");
+  certificate->needs(key);
+  key->needs(certificate);
+  command
+      .add_option("--tls-client-ca", listen.tls_client_authority,
+                  "Require client certificates from this authority")
+      ->needs(certificate);
+  command.add_option("--tokens", listen.tokens,
+                     "Require a token from this file of USER TOKEN lines");
+  command.add_flag("--allow-unauthenticated", listen.allow_unauthenticated,
+                   "Listen beyond loopback with no authentication");
+}
+
+void AddLimitFlags(CLI::App& command, DaemonOptions& daemon) {
+  const auto add_count = [&](const char* name, int64_t& count, const char* help) {
+    return command.add_option(name, count, help)
+        ->check(CLI::Range(int64_t{1}, int64_t{INT32_MAX}).description(""));
+  };
+  const auto add_seconds = [&](const char* name, double& seconds, const char* help) {
+    command.add_option(name, seconds, help)->check(CLI::Range(0.1, 1e6).description(""));
+  };
+  Compiler::Options& compiler = daemon.compiler;
+  AddSize(command, "--memory", daemon.memory_bytes,
+          "For buffers and runs; 0: 3/4 of the machine's");
+  AddSize(command, "--pool-size", daemon.pool_bytes, "Freed buffers kept for reuse");
+  AddSize(command, "--compile-memory", daemon.compile_memory_bytes,
+          "For each worker; 0: half of the machine's");
+  add_seconds("--compile-seconds", daemon.compile_seconds, "For one compile");
+  add_seconds("--lease-seconds", daemon.lease_seconds,
+              "How long a silent client keeps its buffers");
+  AddSize(command, "--max-module-size", compiler.max_module_bytes, "Of one module, as it is sent");
+  AddSize(command, "--max-constants", compiler.limits.module.max_constant_bytes, "In one module");
+  add_count("--max-instructions", compiler.limits.module.max_instructions, "In one module");
+  add_count("--max-nesting", compiler.limits.max_nesting, "Of computations; at most the default")
+      ->check(CLI::Range(1, kMaxCallDepth).description(""));
+  add_count("--max-queue", compiler.max_queued, "Compiles that wait for a worker");
+  add_count("--max-sessions", daemon.request_limits.sessions, "Open at once");
+  add_count("--max-requests", daemon.request_limits.requests, "In progress at once");
+  add_count("--max-client-requests", daemon.request_limits.requests_per_client, "Of one client");
+}
+
 void AddServe(CLI::App& app, Action& action) {
   auto [command, flags] = AddCommand(app, "serve", "Run the daemon", Serve, action);
   DaemonOptions& daemon = flags.daemon;
-  daemon.listen = kDefaultAddress;
-  daemon.http = kDefaultHttpAddress;
-  daemon.cache_folder = DefaultCacheFolder();
-  command.add_option("--listen", daemon.listen, "HOST:PORT for gRPC");
-  command.add_option("--http", daemon.http, "HOST:PORT for /metrics; empty for none");
-  command.add_option("--cache-dir", daemon.cache_folder, "The disk cache; empty for none");
+  ProgramStore::Options& cache = daemon.compiler.cache;
+  daemon.listen = {.addresses = {kDefaultAddress}, .http = kDefaultHttpAddress};
+  daemon.workers = std::clamp(cpu::UsableCores() / 2, 2, 8);
+  cache.folder = DefaultCacheFolder();
+  command
+      .add_option("--listen", daemon.listen.addresses, "HOST:PORT or unix:PATH; may be repeated")
+      ->default_str(kDefaultAddress);
+  command.add_option("--http", daemon.listen.http, "HOST:PORT for status and metrics; empty: none");
+  command.add_flag("--no-shortcut", flags.no_shortcut,
+                   "Make local clients use gRPC for everything");
+  command.add_option("--cache-dir", cache.folder, "The disk cache; empty for none");
+  AddSize(command, "--cache-size", cache.disk_bytes, "Of the disk cache");
+  AddSize(command, "--memory-cache-size", cache.memory_bytes, "Of the programs kept in memory");
   AddCpuIsa(command, daemon.cpu_isa);
-  AddSize(command, "--memory", daemon.memory_bytes, "For buffers and runs; 0: the machine's");
-  AddSize(command, "--pool-size", daemon.pool_bytes, "Freed buffers kept for reuse");
-  AddSize(command, "--memory-cache-size", daemon.memory_cache_bytes, "Programs kept in memory");
-  command.add_option("--max-instructions", daemon.limits.max_instructions, "In one module");
-  AddSize(command, "--max-constants", daemon.limits.max_constant_bytes, "In one module");
+  command.add_option("--workers", daemon.workers, "Compile processes; 0: compile in the daemon")
+      ->check(CLI::Range(0, 256).description(""));
   command.add_option("--drain-seconds", flags.drain_seconds, "How long SIGTERM waits for calls");
   command.add_option("--log-level", flags.log_level, "The least that is logged")
       ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
+  command.add_option("--log-format", flags.log_format, "Of each line")
+      ->check(CLI::IsMember({"text", "json"}));
+  command.option_defaults()->group("Access");
+  AddAccessFlags(command, daemon.listen);
+  command.option_defaults()->group("Limits");
+  AddLimitFlags(command, daemon);
 }
 
 void AddRun(CLI::App& app, Action& action) {
@@ -133,12 +198,38 @@ void AddStatus(CLI::App& app, Action& action) {
   AddServer(command, flags, "The daemon's address");
 }
 
+void AddCache(CLI::App& app, Action& action) {
+  CLI::App& cache = *app.add_subcommand("cache", "Look after a disk cache")->require_subcommand(1);
+  const auto add = [&](const char* name, const char* help, absl::Status (*run)(const CacheFlags&)) {
+    const auto added = AddCommand(cache, name, help, run, action);
+    added.second.folder = DefaultCacheFolder();
+    added.first.add_option("--cache-dir", added.second.folder, "The cache's folder");
+    return added;
+  };
+  add("list", "Show each artifact, the most recently used first", ListCache);
+  auto [verify, verify_flags] = add("verify", "Check each file", VerifyCache);
+  verify.add_flag("--remove", verify_flags.remove_damaged, "Remove the damaged ones");
+  auto [prune, prune_flags] = add("prune", "Remove the least recently used files", PruneCache);
+  AddSize(prune, "--size", prune_flags.max_bytes, "How much may stay");
+  prune.get_option("--size")->required();
+
+  auto [warm, flags] = AddCommand(cache, "warm", "Compile a folder of modules", WarmCache, action);
+  flags.endpoint.cache_folder = DefaultCacheFolder();
+  warm.add_option("folder", flags.path, "Its subfolders are read too")->required();
+  AddServer(warm, flags.endpoint, "A daemon whose cache to fill; default: fill --cache-dir");
+  warm.add_option("--cache-dir", flags.endpoint.cache_folder, "The cache's folder");
+  AddCpuIsa(warm, flags.endpoint.cpu_isa);
+  warm.add_option("--target", flags.target, "cpu or interpreter");
+}
+
 int Main(int argc, char** argv) {
+  if (argc == 2 && std::string_view(argv[1]) == kWorkerArgument) WorkerMain();
   CLI::App app("A compiler for XLA's HLO, as a service", "hlod");
   app.option_defaults()->always_capture_default();
   app.require_subcommand(1);
   Action action;
-  for (const auto add : {AddServe, AddRun, AddCompile, AddOpt, AddStatus}) add(app, action);
+  for (const auto add : {AddServe, AddRun, AddCompile, AddOpt, AddStatus, AddCache})
+    add(app, action);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -146,10 +237,10 @@ int Main(int argc, char** argv) {
   }
 
   absl::InitializeLog();
-  spdlog::set_default_logger(spdlog::stderr_color_mt("hlod"));
-  spdlog::set_level(spdlog::level::off);
   const absl::Status status = action();
-  if (!status.ok()) std::cerr << "hlod: " << status << "\n";
+  if (!status.ok()) {
+    std::cerr << "hlod: " << status.ToString(absl::StatusToStringMode::kWithNoExtraData) << "\n";
+  }
   return status.ok() ? 0 : 1;
 }
 

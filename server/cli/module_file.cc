@@ -1,5 +1,6 @@
 #include "server/cli/module_file.h"
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -13,6 +14,7 @@
 #include "protos/hlo.pb.h"
 #include "server/cli/text_encoding.h"
 #include "server/file.h"
+#include "utf8_validity.h"
 
 namespace hlod::cli {
 namespace {
@@ -104,6 +106,11 @@ absl::StatusOr<ModuleFile> Parse(std::string_view bytes) {
   if (!text) return ParseBinary(bytes);
   const std::string_view start = absl::StripLeadingAsciiWhitespace(*text);
   if (start.empty()) return absl::InvalidArgumentError("the file is empty");
+  if (const size_t valid = utf8_range::SpanStructurallyValid(*text); valid < text->size()) {
+    const auto line = 1 + std::ranges::count(text->substr(0, valid), '\n');
+    return absl::InvalidArgumentError(
+        absl::StrCat("line ", line, " is not UTF-8; save it as that"));
+  }
   if (start.starts_with("module @") || start.starts_with("#loc")) {
     return absl::InvalidArgumentError(
         "this is StableHLO, and hlod takes HLO; in JAX, use as_text(\"hlo\")");

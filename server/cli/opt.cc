@@ -7,10 +7,10 @@
 #include "compiler/base/status_macros.h"
 #include "compiler/hlo/printer.h"
 #include "compiler/passes/pipeline.h"
-#include "server/artifact_builder.h"
 #include "server/cli/commands.h"
 #include "server/cli/module_file.h"
 #include "server/file.h"
+#include "server/workers/request_module.h"
 
 namespace hlod::cli {
 namespace {

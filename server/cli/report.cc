@@ -9,17 +9,9 @@
 #include "absl/strings/str_join.h"
 #include "compiler/base/status_macros.h"
 #include "server/file.h"
+#include "server/size_text.h"
 
 namespace hlod::cli {
-
-std::string DescribeBytes(int64_t bytes) {
-  if (bytes < 1024) return absl::StrCat(bytes, " B");
-  constexpr const char* kUnits[] = {"KiB", "MiB", "GiB", "TiB"};
-  double size = static_cast<double>(bytes) / 1024;
-  size_t unit = 0;
-  for (; size >= 1024 && unit + 1 < std::size(kUnits); ++unit) size /= 1024;
-  return absl::StrFormat("%.1f %s", size, kUnits[unit]);
-}
 
 std::string DescribeValue(const Literal& value) {
   constexpr int64_t kMaxElements = 256;

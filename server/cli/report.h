@@ -3,7 +3,6 @@
 #ifndef HLOD_SERVER_CLI_REPORT_H_
 #define HLOD_SERVER_CLI_REPORT_H_
 
-#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -14,8 +13,6 @@
 #include "protos/service.pb.h"
 
 namespace hlod::cli {
-
-std::string DescribeBytes(int64_t bytes);
 
 // One line with the shape and the elements. Of a large array it shows the first and the last few.
 std::string DescribeValue(const Literal& value);

@@ -120,7 +120,7 @@ absl::Status Run(const RunFlags& flags) {
   client::Client& client = endpoint.client;
 
   const absl::Time start = absl::Now();
-  const auto executable = client.Load(std::move(file.request), TimeoutOf(flags.module));
+  const auto executable = client.Load(std::move(file.request), CompileOptionsOf(flags.module));
   if (!executable.ok()) return AboutFile(flags.module.path, executable.status());
   if (flags.repeat > 0) std::cerr << DescribeCompile(executable->info(), absl::Now() - start);
   HLOD_RETURN_IF_ERROR(WriteDumps(executable->info(), flags.module.dump_folder));

@@ -1,33 +1,51 @@
+#include <sys/resource.h>
+
 #include <csignal>
 #include <memory>
 
+#include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "compiler/base/status_macros.h"
 #include "server/cli/commands.h"
 #include "server/daemon.h"
-#include "spdlog/spdlog.h"
+#include "server/log.h"
 
 namespace hlod::cli {
 
 absl::Status Serve(const ServeFlags& flags) {
-  spdlog::set_level(spdlog::level::from_str(flags.log_level));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
+  const LogLevel level = flags.log_level == "debug"     ? LogLevel::kDebug
+                         : flags.log_level == "info"    ? LogLevel::kInfo
+                         : flags.log_level == "warning" ? LogLevel::kWarning
+                                                        : LogLevel::kError;
+  StartLogging(level, flags.log_format == "json" ? LogFormat::kJson : LogFormat::kText);
 
-  // Threads inherit the mask, so these signals reach only the sigwait below.
+  // Threads and workers inherit the mask, so these signals reach only the sigwait below.
   sigset_t stop;
   sigemptyset(&stop);
   sigaddset(&stop, SIGINT);
   sigaddset(&stop, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+  // A write to a closed pipe or past the limit on file sizes then fails, and does not end us.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // Each client takes a few descriptors, and the usual soft limit is 1024.
+  if (rlimit files; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
 
-  HLOD_ASSIGN_OR_RETURN(const std::unique_ptr<Daemon> daemon, Daemon::Start(flags.daemon));
-  spdlog::info("serving port={} http_port={}", daemon->port(), daemon->http_port());
+  DaemonOptions options = flags.daemon;
+  options.offers_shortcut = !flags.no_shortcut;
+  HLOD_ASSIGN_OR_RETURN(const std::unique_ptr<Daemon> daemon, Daemon::Start(options));
+  Log(LogLevel::kInfo, "serving",
+      {{"listen", absl::StrJoin(options.listen.addresses, " ")},
+       {"port", daemon->port()},
+       {"http_port", daemon->http_port()}});
   int received = 0;
   sigwait(&stop, &received);
-  spdlog::info("draining signal={}", received);
+  Log(LogLevel::kInfo, "draining", {{"signal", received}});
   daemon->Drain(absl::Seconds(flags.drain_seconds));
-  spdlog::info("stopped");
+  Log(LogLevel::kInfo, "stopped");
   return absl::OkStatus();
 }
 

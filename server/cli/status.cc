@@ -1,11 +1,12 @@
 #include <iostream>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
 #include "compiler/base/status_macros.h"
 #include "server/cli/commands.h"
 #include "server/cli/endpoint.h"
-#include "server/cli/report.h"
+#include "server/size_text.h"
 
 namespace hlod::cli {
 
@@ -31,6 +32,18 @@ absl::Status ShowStatus(const EndpointFlags& flags) {
   }
   std::cout << absl::StrFormat("cache     %d programs in memory, %s\n", status.cached_programs(),
                                DescribeBytes(status.cached_bytes()));
+  if (status.disk_cache_limit_bytes() > 0) {
+    std::cout << absl::StrFormat("disk      %s of %s\n", DescribeBytes(status.disk_cache_bytes()),
+                                 DescribeBytes(status.disk_cache_limit_bytes()));
+  }
+  std::cout << absl::StrFormat("workers   %d of %d busy, %d compiles waiting\n",
+                               status.running_compiles_size(), status.workers(),
+                               status.queued_compiles());
+  for (const v1::Progress& compile : status.running_compiles()) {
+    std::cout << absl::StrFormat("compiling %s: %s, %.1f s\n",
+                                 absl::Utf8SafeCEscape(compile.module()), compile.phase(),
+                                 compile.seconds());
+  }
   return absl::OkStatus();
 }
 

@@ -7,13 +7,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "utf8_validity.h"
 
 namespace hlod::cli {
 namespace {
 
-std::optional<std::string> ToUtf8(const char* encoding, std::string_view bytes) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
+std::optional<std::string> FromUtf16(std::string_view bytes) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
   std::string text(2 * bytes.size(), '\0');
   char* in = const_cast<char*>(bytes.data());
   char* out = text.data();
@@ -36,10 +35,9 @@ bool HasControlBytes(std::string_view bytes) {
 std::optional<std::string> DecodeText(std::string_view bytes) {
   std::optional<std::string> text;
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    text = ToUtf8("UTF-16", bytes);
+    text = FromUtf16(bytes);
   } else if (!HasControlBytes(bytes)) {
-    bytes = absl::StripPrefix(bytes, "\xEF\xBB\xBF");
-    text = utf8_range::IsStructurallyValid(bytes) ? std::string(bytes) : ToUtf8("LATIN1", bytes);
+    text = absl::StripPrefix(bytes, "\xEF\xBB\xBF");
   }
   if (text) absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &*text);
   return text;

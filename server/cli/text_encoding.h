@@ -7,9 +7,8 @@
 
 namespace hlod::cli {
 
-// Returns a text file's contents as UTF-8 with \n line ends and no byte-order mark, or nothing if
-// the file is binary. It reads UTF-8, UTF-16 with a mark (as PowerShell's `>` writes), and
-// otherwise Latin-1.
+// Returns a text file's contents with \n line ends and no byte-order mark, or nothing if the file
+// is binary. UTF-16 with a mark, as PowerShell's `>` writes it, becomes UTF-8.
 std::optional<std::string> DecodeText(std::string_view bytes);
 
 }  // namespace hlod::cli

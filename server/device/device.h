@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "absl/types/span.h"
 
 namespace hlod {
@@ -59,6 +60,9 @@ class Device {
   int64_t limit_bytes() const { return limit_bytes_; }
   int64_t used_bytes() const { return used_bytes_; }
 
+  void CountRun(absl::Duration time) { run_nanoseconds_ += absl::ToInt64Nanoseconds(time); }
+  absl::Duration run_time() const { return absl::Nanoseconds(run_nanoseconds_.load()); }
+
   // Freed and kept for reuse. They do not count as used.
   virtual int64_t pooled_bytes() const = 0;
 
@@ -66,6 +70,7 @@ class Device {
   const std::string name_;
   const int64_t limit_bytes_;
   std::atomic<int64_t> used_bytes_ = 0;
+  std::atomic<int64_t> run_nanoseconds_ = 0;
 };
 
 }  // namespace hlod

@@ -47,7 +47,8 @@ class HostDevice final : public Device {
       ABSL_GUARDED_BY(mutex_);
 };
 
-int64_t PhysicalMemoryBytes();
+// The machine's memory, or the limit of the container that this process runs in if that is less.
+int64_t UsableMemoryBytes();
 
 }  // namespace hlod
 

@@ -2,14 +2,23 @@
 
 _PROTOC = "$(location @env//:protoc) -I ."
 
-def cc_proto(name, src, imports = [], grpc = False):
+def _library(name, stem, deps):
+    native.cc_library(
+        name = name,
+        srcs = [stem + ".cc"],
+        hdrs = [stem + ".h"],
+        copts = ["-w"],
+        deps = deps,
+    )
+
+def cc_proto(name, src, imports = [], grpc = None):
     """Builds the C++ messages of one .proto file.
 
     Args:
       name: The library's name.
       src: The .proto file.
       imports: The cc_proto libraries of the files that it imports, in this package.
-      grpc: Whether to build its services too.
+      grpc: If set, the name of a second library with its services.
     """
     stem = src.removesuffix(".proto")
     stems = [stem + ".pb"] + ([stem + ".grpc.pb"] if grpc else [])
@@ -22,13 +31,9 @@ def cc_proto(name, src, imports = [], grpc = False):
         cmd = "{} --cpp_out=$(BINDIR){} $(location {})".format(_PROTOC, plugin if grpc else "", src),
         tools = ["@env//:protoc", "@env//:grpc_cpp_plugin"],
     )
-    native.cc_library(
-        name = name,
-        srcs = [s + ".cc" for s in stems],
-        hdrs = [s + ".h" for s in stems],
-        copts = ["-w"],
-        deps = imports + ["@env//:grpc" if grpc else "@env//:protobuf"],
-    )
+    _library(name, stems[0], imports + ["@env//:protobuf"])
+    if grpc:
+        _library(grpc, stems[1], [name, "@env//:grpc"])
 
 def py_proto(name, srcs, folder):
     """Generates typed Python modules that import each other from within their own package.

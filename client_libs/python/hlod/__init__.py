@@ -1,7 +1,20 @@
 """The Python client of hlod. docs/clients.md is the guide."""
 
 from hlod.arrays import Buffer
-from hlod.client import Client, Executable, connect
+from hlod.client import Client, ValueFacts, connect
 from hlod.errors import Error
+from hlod.executable import Executable
+from hlod.jax_function import JitFunction, jit
+from hlod.streaming import StreamingRun
 
-__all__ = ["Buffer", "Client", "Error", "Executable", "connect"]
+__all__ = [
+    "Buffer",
+    "Client",
+    "Error",
+    "Executable",
+    "JitFunction",
+    "StreamingRun",
+    "ValueFacts",
+    "connect",
+    "jit",
+]

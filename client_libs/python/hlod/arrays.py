@@ -12,7 +12,7 @@ from hlod.protos import service_pb2 as pb
 from hlod.session import Session
 
 # Large enough to hide the cost of a call, and small enough to stay in the processor's cache.
-CHUNK_BYTES = 2 << 20
+CHUNK_BYTES = 1 << 20
 
 
 class ArrayType(NamedTuple):
@@ -57,14 +57,18 @@ class Buffer:
 
     def numpy(self) -> npt.NDArray[Any]:
         """Downloads a copy."""
+        return self._session.retrier.call(self._download)
+
+    def _download(self, timeout: float | None) -> npt.NDArray[Any]:
+        self._session.check_holds_buffers()
         array = np.empty(self.shape, self.dtype)
         target = _bytes_of(array)
         for offset in range(0, max(len(target), 1), CHUNK_BYTES):
-            size = min(CHUNK_BYTES, len(target) - offset)
             batch = pb.Batch()
             read = batch.commands.add().read
-            read.buffer, read.offset, read.size = self._id, offset, size
-            target[offset : offset + size] = self._session.submit(batch).outcomes[0].data
+            read.buffer, read.offset, read.size = self._id, offset, CHUNK_BYTES
+            chunk = self._session.submit(batch, timeout).outcomes[0].data
+            target[offset : offset + CHUNK_BYTES] = chunk
         return array
 
     def __array__(
@@ -92,6 +96,12 @@ class Buffer:
         return f"hlod.Buffer({self.dtype}{list(self.shape)})"
 
 
+def take_real_sizes(results: list[Buffer], outcome: pb.Reply.Outcome) -> None:
+    """Gives results with dynamic dimensions the shapes that their run reported."""
+    for buffer, shape in zip(results, outcome.shapes, strict=False):
+        buffer._type = ArrayType.of(shape)
+
+
 def to_array(value: npt.ArrayLike) -> npt.NDArray[Any]:
     """Returns the value in row-major order and this machine's byte order."""
     try:
@@ -103,9 +113,7 @@ def to_array(value: npt.ArrayLike) -> npt.NDArray[Any]:
 
 def upload(session: Session, array: npt.NDArray[Any], batch: pb.Batch | None = None) -> Buffer:
     """Sends an array from to_array. Its last chunk goes into `batch` instead, if there is one."""
-    shape = artifact_pb2.ArrayShape(
-        element_type=element_types.name_of(array.dtype), dimensions=array.shape
-    )
+    shape = _shape_of(array)
     buffer = Buffer(session, ArrayType(array.shape, array.dtype))
     source = _bytes_of(array)
     for offset in range(0, max(len(source), 1), CHUNK_BYTES):
@@ -119,6 +127,21 @@ def upload(session: Session, array: npt.NDArray[Any], batch: pb.Batch | None = N
         if carrier is not batch:
             session.submit(carrier)
     return buffer
+
+
+def to_tensor(value: npt.ArrayLike) -> pb.Tensor:
+    array = to_array(value)
+    return pb.Tensor(shape=_shape_of(array), data=array.tobytes())
+
+
+def from_tensor(tensor: pb.Tensor) -> npt.NDArray[Any]:
+    shape, dtype = ArrayType.of(tensor.shape)
+    return np.frombuffer(bytearray(tensor.data), dtype).reshape(shape)
+
+
+def _shape_of(array: npt.NDArray[Any]) -> artifact_pb2.ArrayShape:
+    element_type = element_types.name_of(array.dtype)
+    return artifact_pb2.ArrayShape(element_type=element_type, dimensions=array.shape)
 
 
 def _bytes_of(array: npt.NDArray[Any]) -> memoryview:

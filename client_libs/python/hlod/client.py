@@ -1,18 +1,28 @@
-"""A client of one daemon, and the programs that it loads there."""
+"""A client of one daemon."""
 
+import dataclasses
 import os
+import threading
+import weakref
 from collections.abc import Iterable
 from typing import Any, Protocol, Self
 
 import grpc
+import numpy as np
 import numpy.typing as npt
 
 from hlod import arrays, errors
 from hlod.arrays import ArrayType, Buffer
+from hlod.channel import Channel, Credentials, File
+from hlod.executable import Executable
 from hlod.protos import service_pb2 as pb
+from hlod.retry import Retrier
 from hlod.session import Session
 
 DEFAULT_ADDRESS = "127.0.0.1:7470"
+
+# Protobuf's limit on a message, less room for what surrounds the module.
+_MAX_MODULE_BYTES = (2 << 30) - (1 << 20)
 
 
 class Lowered(Protocol):
@@ -24,76 +34,35 @@ class Lowered(Protocol):
 Module = bytes | str | Lowered
 
 
-class Executable:
-    """A program on the daemon, which is freed there when this object is."""
+@dataclasses.dataclass(frozen=True)
+class ValueFacts:
+    """What is known of one leaf of a value, as read-only arrays of its shape."""
 
-    def __init__(self, session: Session, request: pb.CompileRequest, timeout: float | None) -> None:
-        self._session = session
-        self._id = next(session.ids)
-        batch = pb.Batch()
-        load = batch.commands.add().load
-        load.executable = self._id
-        load.compile.CopyFrom(request)
-        response = session.submit(batch, timeout).outcomes[0].compiled
-        self._result_types = [ArrayType.of(shape) for shape in response.signature.results]
-        self.key: str = response.key
-        self.from_cache: bool = response.from_cache
-        self.temp_bytes: int = response.statistics.temp_bytes
-        self.kernels: int = response.statistics.kernels
-        self.copies: int = response.statistics.copies
-        self.phases = {phase.name: phase.seconds for phase in response.statistics.phases}
-        self.aliases = {alias.argument: alias.result for alias in response.signature.aliases}
-
-    def __del__(self) -> None:
-        self._session.frees.append(self._id)
-
-    def execute(
-        self,
-        *arguments: Buffer | npt.ArrayLike,
-        timeout: float | None = None,
-        keep: Iterable[int] = (),
-    ) -> list[Buffer]:
-        """Runs on the leaves of the arguments, and returns those of the result once they are ready.
-
-        A Buffer at a position in `aliases` is donated and cannot be used again, unless `keep` lists
-        that position.
-        """
-        session = self._session
-        batch = pb.Batch()
-        buffers = [self._to_buffer(argument, batch) for argument in arguments]
-        results = [Buffer(session, array_type) for array_type in self._result_types]
-        run = batch.commands.add().run
-        run.executable = self._id
-        run.arguments.extend([buffer._id for buffer in buffers])
-        run.results.extend([buffer._id for buffer in results])
-        run.keep.extend(keep)
-        session.submit(batch, timeout)
-        return results
-
-    def _to_buffer(self, argument: Buffer | npt.ArrayLike, batch: pb.Batch) -> Buffer:
-        if not isinstance(argument, Buffer):
-            return arrays.upload(self._session, arrays.to_array(argument), batch)
-        if argument._session is not self._session:
-            raise errors.invalid("the buffer belongs to another client")
-        return argument
+    is_dynamic: npt.NDArray[np.bool_]  # False where an element does not depend on run-time data.
+    value: npt.NDArray[Any]  # Zero where it is dynamic.
+    lower: npt.NDArray[Any]  # Both bounds are included. A dynamic float may also be NaN.
+    upper: npt.NDArray[Any]
 
 
 class Client:
-    """A session with a daemon, which frees all that it holds on `close`. Thread-safe."""
+    """Holds a session with a daemon, and opens another if that one ends. Thread-safe."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(
+        self, address: str, credentials: Credentials, retry_seconds: float, shortcut: bool
+    ) -> None:
         self.address = address
-        options = [
-            ("grpc.max_receive_message_length", -1),
-            # A shared connection would also share its back-off after a failure.
-            ("grpc.use_local_subchannel_pool", 1),
-        ]
-        self._channel = grpc.insecure_channel(address, options)
+        self._channel = Channel(address, credentials)
+        self._retrier = Retrier(retry_seconds)
+        self._use_shortcut = shortcut
+        self._opening = threading.Lock()
         try:
-            self._session = Session(self._channel)
+            self._session = self._open()
         except errors.Error as error:
             self._channel.close()
-            message = f"no hlod daemon answers at {address}: {error.message}"
+            if error.code is not grpc.StatusCode.UNAVAILABLE:
+                raise
+            how = "with" if credentials.uses_tls else "without"
+            message = f"no hlod daemon answers at {address} {how} TLS: {error.message}"
             raise errors.Error(error.code, message) from None
 
     def compile(
@@ -108,22 +77,37 @@ class Client:
 
         `donate` lists arguments whose memory results may take over, beside the module's own.
         """
-        request = pb.CompileRequest(target=target, bypass_cache=not use_cache, donate=donate)
-        if isinstance(module, str):
-            request.hlo_text = module
-        elif isinstance(module, bytes):
-            request.hlo_proto = module
-        else:
-            request.hlo_proto = module.compiler_ir("hlo").as_serialized_hlo_module_proto()
-        return Executable(self._session, request, timeout)
+        try:
+            request = pb.CompileRequest(target=target, bypass_cache=not use_cache, donate=donate)
+        except (TypeError, ValueError):
+            raise errors.invalid("`target` is a name, and `donate` lists positions") from None
+        _set_module(request, module)
+        return Executable(self._live_session, self._retrier, request, timeout)
 
     def put(self, array: npt.ArrayLike) -> Buffer:
         """Uploads an array."""
-        return arrays.upload(self._session, arrays.to_array(array))
+        contiguous = arrays.to_array(array)
+        return self._retrier.call(lambda _: arrays.upload(self._live_session(), contiguous))
+
+    def infer_values(
+        self, module: Module, instruction: str | None = None, timeout: float | None = None
+    ) -> list[ValueFacts]:
+        """Tells what is known of each leaf of an instruction, or of the root, without a run."""
+        request = pb.InferValuesRequest(instruction=instruction)
+        _set_module(request, module)
+        response: pb.InferValuesResponse = self._retrier.call(
+            lambda left: self._channel.call("InferValues", request, left), timeout
+        )
+        return [_facts_of(leaf) for leaf in response.leaves]
+
+    def status(self) -> pb.StatusResponse:
+        """Returns the daemon's state, as protos/service.proto describes it."""
+        return self._retrier.call(lambda _: self._channel.call("Status", pb.StatusRequest()))
 
     def close(self) -> None:
-        self._session.close()
+        """Frees all that the client holds on the daemon, and cancels its calls."""
         self._channel.close()
+        self._session.close()
 
     def __enter__(self) -> Self:
         return self
@@ -131,7 +115,63 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _open(self) -> Session:
+        return Session(self._channel, self._retrier, self._use_shortcut, weakref.ref(self))
 
-def connect(address: str | None = None) -> Client:
-    """Opens a session with the daemon at `address`, or else at $HLOD_SERVER or the default."""
-    return Client(address or os.environ.get("HLOD_SERVER") or DEFAULT_ADDRESS)
+    def _live_session(self) -> Session:
+        with self._opening:
+            if self._session.has_ended:
+                self._session = self._open()
+            return self._session
+
+
+def connect(
+    address: str | None = None,
+    *,
+    token: str | None = None,
+    tls: bool = False,
+    tls_ca: File | None = None,
+    tls_cert: File | None = None,
+    tls_key: File | None = None,
+    retry_seconds: float = 10,
+    shortcut: bool = True,
+) -> Client:
+    """Opens a session with the daemon at HOST:PORT or unix:PATH, or fails at once.
+
+    The address defaults to $HLOD_SERVER, and the credentials to $HLOD_TOKEN, $HLOD_TLS,
+    $HLOD_TLS_CA, $HLOD_TLS_CERT and $HLOD_TLS_KEY. Later calls keep trying for `retry_seconds`
+    while the daemon is busy or out of reach. Without `shortcut`, all calls go through gRPC.
+    """
+    variable = os.environ.get
+    credentials = Credentials(
+        token=(variable("HLOD_TOKEN", "") if token is None else token).strip(),
+        tls=tls or variable("HLOD_TLS", "").lower() in ("1", "true"),
+        tls_ca=tls_ca or variable("HLOD_TLS_CA"),
+        tls_cert=tls_cert or variable("HLOD_TLS_CERT"),
+        tls_key=tls_key or variable("HLOD_TLS_KEY"),
+    )
+    address = address or variable("HLOD_SERVER") or DEFAULT_ADDRESS
+    return Client(address, credentials, retry_seconds, shortcut)
+
+
+def _set_module(request: pb.CompileRequest | pb.InferValuesRequest, module: Module) -> None:
+    if hasattr(module, "compiler_ir"):
+        module = module.compiler_ir("hlo").as_serialized_hlo_module_proto()
+    if not isinstance(module, str | bytes):
+        kinds = "a serialized HloModuleProto (bytes), HLO text (str) or a JAX Lowered"
+        raise errors.invalid(f"a module is {kinds}, not a {type(module).__name__}")
+    if len(module) > _MAX_MODULE_BYTES:
+        message = "the module is over 2 GiB; pass its large constants as arguments"
+        raise errors.Error(grpc.StatusCode.RESOURCE_EXHAUSTED, message)
+    if isinstance(module, str):
+        request.hlo_text = module.removeprefix("\ufeff")
+    else:
+        request.hlo_proto = module
+
+
+def _facts_of(leaf: pb.InferValuesResponse.Leaf) -> ValueFacts:
+    shape, dtype = ArrayType.of(leaf.shape)
+    if not leaf.HasField("value"):
+        return ValueFacts(*[np.empty(shape, dtype)] * 4)
+    tensors = leaf.is_dynamic, leaf.value, leaf.lower, leaf.upper
+    return ValueFacts(*(np.broadcast_to(arrays.from_tensor(each), shape) for each in tensors))

@@ -2,14 +2,17 @@
 
 import grpc
 
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
+
 
 class Error(Exception):
     """A failure of the daemon, of the way to it, or of what the caller gave."""
 
-    def __init__(self, code: grpc.StatusCode, message: str) -> None:
-        super().__init__(code, message)
+    def __init__(self, code: grpc.StatusCode, message: str, retry_after: float = 0) -> None:
+        super().__init__(code, message, retry_after)
         self.code = code
         self.message = message
+        self.retry_after = retry_after  # In seconds, if the daemon was too busy; otherwise 0.
 
     def __str__(self) -> str:
         return f"{self.code.name}: {self.message}"
@@ -19,5 +22,18 @@ def invalid(message: str) -> Error:
     return Error(grpc.StatusCode.INVALID_ARGUMENT, message)
 
 
+def late() -> Error:
+    return Error(grpc.StatusCode.DEADLINE_EXCEEDED, "the deadline passed")
+
+
+def closed() -> Error:
+    return Error(grpc.StatusCode.FAILED_PRECONDITION, "the client is closed")
+
+
+def from_number(code: int, message: str, retry_after_ms: int) -> Error:
+    return Error(_CODES[code], message, retry_after_ms / 1000)
+
+
 def from_rpc(error: grpc.RpcError) -> Error:
-    return Error(error.code(), error.details() or "")
+    retry_after_ms = dict(error.trailing_metadata() or ()).get("hlod-retry-after-ms", 0)
+    return Error(error.code(), error.details() or "", int(retry_after_ms) / 1000)

@@ -3,14 +3,17 @@
 import collections
 import itertools
 import threading
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import grpc
 
 from hlod import errors
+from hlod.channel import Channel, read_next
 from hlod.protos import service_pb2 as pb
-
-_SERVICE = "/hlod.v1.Hlod/"
+from hlod.retry import Retrier
+from hlod.shortcut import Shortcut
 
 # A free rides along with the next command, or goes by itself after this long.
 _FREE_SECONDS = 0.25
@@ -19,43 +22,74 @@ _FREE_SECONDS = 0.25
 class Session:
     """The daemon keeps what a session owns for as long as its stream is open. Thread-safe."""
 
-    def __init__(self, channel: grpc.Channel) -> None:
+    def __init__(
+        self, channel: Channel, retrier: Retrier, use_shortcut: bool, client: Callable[[], Any]
+    ) -> None:
+        self.channel = channel
+        self.retrier = retrier
+        self.client = client  # A weak reference.
         self.ids = itertools.count(1)
         self.frees: collections.deque[int] = collections.deque()
-        self._closed = threading.Event()
-        self._submit = channel.unary_unary(
-            _SERVICE + "Submit", pb.Batch.SerializeToString, pb.Reply.FromString
-        )
-        open_stream = channel.stream_stream(
-            _SERVICE + "Session", pb.Batch.SerializeToString, pb.Reply.FromString
-        )
-        self._stream = open_stream(_late_frees(self.frees, self._closed))
-        try:
-            self._name = next(self._stream).session
-        except grpc.RpcError as error:
-            self.close()
-            raise errors.from_rpc(error) from None
+        self._ended = ended = threading.Event()
+        weakref.finalize(self, ended.set)
+        self._stream = channel.call("Session", _late_frees(self.frees, ended))
+        self._stream.add_done_callback(lambda _: ended.set())
+        first: pb.Reply | None = read_next(self._stream)
+        if first is None:
+            raise errors.Error(grpc.StatusCode.UNAVAILABLE, "the daemon ended the session")
+        self.name = first.session
+        self._shortcut = None
+        if use_shortcut and first.HasField("shortcut"):
+            shortcut = Shortcut(first.shortcut, self.name)
+            if shortcut.exchange(pb.Batch(), None) is not None:
+                self._shortcut = shortcut
+
+    @property
+    def has_ended(self) -> bool:
+        return self._ended.is_set()
+
+    @property
+    def is_local(self) -> bool:
+        return self._shortcut is not None
+
+    def check_holds_buffers(self) -> None:
+        if self.channel.is_closed:
+            raise errors.closed()
+        if self.has_ended:
+            message = "the buffer was lost with its session, as when the daemon restarts"
+            raise errors.Error(grpc.StatusCode.FAILED_PRECONDITION, message + "; put it again")
 
     def submit(self, batch: pb.Batch, timeout: float | None = None) -> pb.Reply:
         """Runs a batch and waits for it.
 
-        gRPC makes a unary call on the caller's thread, while each message of a stream passes
-        through two threads of its own.
+        It does not use the session's stream: gRPC makes a unary call on the caller's thread, while
+        each message of a stream passes through two threads of its own.
         """
-        batch.session = self._name
-        batch.free.extend(_take_all(self.frees))
+        if timeout is not None:
+            if timeout <= 0:
+                raise errors.late()
+            batch.timeout_seconds = timeout
+        if self.frees:
+            batch.free.extend(_take_all(self.frees))
         try:
-            return self._submit(batch, timeout=timeout)
-        except grpc.RpcError as error:
+            reply = self._shortcut.exchange(batch, timeout) if self._shortcut else None
+            if reply is None:
+                batch.session = self.name
+                reply = self.channel.call("Submit", batch, timeout)
+            if reply.error_code:
+                raise errors.from_number(reply.error_code, reply.error_message, reply.retry_after_ms)
+        except BaseException as error:
             self.frees.extend(batch.free)  # They may not have arrived, and twice does no harm.
-            raise errors.from_rpc(error) from None
+            if isinstance(error, errors.Error) and error.code is grpc.StatusCode.ABORTED:
+                self.close()
+            raise
+        return reply
 
     def close(self) -> None:
-        self._closed.set()
+        self._ended.set()
         self._stream.cancel()
-
-    def __del__(self) -> None:
-        self._closed.set()
+        if self._shortcut:
+            self._shortcut.close()
 
 
 def _take_all(frees: collections.deque[int]) -> list[int]:
@@ -69,7 +103,7 @@ def _take_all(frees: collections.deque[int]) -> list[int]:
     return taken
 
 
-def _late_frees(frees: collections.deque[int], closed: threading.Event) -> Iterator[pb.Batch]:
-    while not closed.wait(_FREE_SECONDS):
+def _late_frees(frees: collections.deque[int], ended: threading.Event) -> Iterator[pb.Batch]:
+    while not ended.wait(_FREE_SECONDS):
         if ids := _take_all(frees):
             yield pb.Batch(free=ids)

@@ -1,0 +1,101 @@
+"""The gRPC channel to a daemon, with its credentials."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from hlod import errors
+from hlod.protos import service_pb2 as pb
+
+_SERVICE = "/hlod.v1.Hlod/"
+_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    # A shared connection would also share its back-off after a failure.
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.keepalive_time_ms", 60_000),
+]
+_UNARY = {"Submit": pb.Reply, "InferValues": pb.InferValuesResponse, "Status": pb.StatusResponse}
+_STREAMING = {"Session": pb.Reply, "SubmitStreaming": pb.StreamOutput}
+
+File = str | os.PathLike[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Credentials:
+    token: str = dataclasses.field(repr=False)
+    tls: bool
+    tls_ca: File | None
+    tls_cert: File | None
+    tls_key: File | None
+
+    @property
+    def uses_tls(self) -> bool:
+        return bool(self.tls or self.tls_ca or self.tls_cert)
+
+
+class Channel:
+    """Every failure of its calls is an Error. Thread-safe."""
+
+    def __init__(self, address: str, credentials: Credentials) -> None:
+        if not re.fullmatch("[!-~]*", credentials.token):
+            raise errors.invalid("a token is ASCII text without spaces")
+        if bool(credentials.tls_cert) != bool(credentials.tls_key):
+            raise errors.invalid("a client's certificate and its key go together")
+        self.is_closed = False
+        token = credentials.token
+        self._metadata = [("authorization", f"Bearer {token}")] if token else None
+        if credentials.uses_tls:
+            files = credentials.tls_ca, credentials.tls_key, credentials.tls_cert
+            tls = grpc.ssl_channel_credentials(*map(_read, files))
+            self._channel = grpc.secure_channel(address, tls, _OPTIONS)
+        else:
+            self._channel = grpc.insecure_channel(address, _OPTIONS)
+        self._methods = {
+            name: make(_SERVICE + name, _serialize, response.FromString)
+            for make, table in [
+                (self._channel.unary_unary, _UNARY),
+                (self._channel.stream_stream, _STREAMING),
+            ]
+            for name, response in table.items()
+        }
+
+    def call(self, method: str, request: object, timeout: float | None = None) -> Any:
+        """Returns a unary method's response, or takes and returns a streaming one's iterators."""
+        try:
+            return self._methods[method](request, timeout=timeout, metadata=self._metadata)
+        except grpc.RpcError as error:
+            raise errors.from_rpc(error) from None
+        except ValueError:
+            if self.is_closed:
+                raise errors.closed() from None
+            raise
+
+    def close(self) -> None:
+        self.is_closed = True
+        self._channel.close()
+
+
+def read_next[T](stream: Iterator[T]) -> T | None:
+    """Returns None at the end of a stream that ended well."""
+    try:
+        return next(stream, None)
+    except grpc.RpcError as error:
+        raise errors.from_rpc(error) from None
+
+
+def _serialize(message: Any) -> Any:
+    return message.SerializeToString()
+
+
+def _read(path: File | None) -> bytes | None:
+    try:
+        return Path(path).read_bytes() if path else None
+    except OSError as error:
+        raise errors.invalid(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,145 @@
+"""A program on a daemon."""
+
+import hashlib
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+
+import grpc
+import numpy.typing as npt
+
+from hlod import arrays, errors
+from hlod.arrays import ArrayType, Buffer
+from hlod.protos import service_pb2 as pb
+from hlod.retry import Retrier
+from hlod.session import Session
+from hlod.streaming import StreamingRun
+
+# A module of this size is worth a round trip to ask whether the daemon has it.
+_ASK_FIRST_BYTES = 1 << 20
+
+# Arrays up to this much in all travel in the same message as their run.
+_INLINE_BYTES = 8 << 20
+
+Argument = Buffer | npt.ArrayLike
+
+
+class _Loaded:
+    """Owns the id of a program in one session."""
+
+    def __init__(self, session: Session, request: pb.CompileRequest, timeout: float | None) -> None:
+        self.session = session
+        self.id = next(session.ids)
+        batch = pb.Batch()
+        load = batch.commands.add().load
+        load.executable = self.id
+        load.compile.CopyFrom(request)
+        self.response = session.submit(batch, timeout).outcomes[0].compiled
+
+    def __del__(self) -> None:
+        self.session.frees.append(self.id)
+
+
+def _load(session: Session, request: pb.CompileRequest, timeout: float | None) -> _Loaded:
+    if not request.bypass_cache and not session.is_local:
+        module = request.hlo_proto or request.hlo_text.encode()
+        if len(module) >= _ASK_FIRST_BYTES:
+            digest = hashlib.sha256(module).digest()
+            question = pb.CompileRequest(digest=digest, target=request.target, donate=request.donate)
+            try:
+                return _Loaded(session, question, timeout)
+            except errors.Error as error:
+                if error.code is not grpc.StatusCode.NOT_FOUND:
+                    raise
+    return _Loaded(session, request, timeout)
+
+
+class Executable:
+    """It is freed on the daemon when this object is, and compiled again if the session ends."""
+
+    def __init__(
+        self,
+        get_session: Callable[[], Session],
+        retrier: Retrier,
+        request: pb.CompileRequest,
+        timeout: float | None,
+    ) -> None:
+        self._get_session = get_session
+        self._retrier = retrier
+        self._request = request
+        self._reloading = threading.Lock()
+        self._loaded = retrier.call(lambda left: _load(get_session(), request, left), timeout)
+        response = self._loaded.response
+        self._result_types = [ArrayType.of(shape) for shape in response.signature.results]
+        self.key = response.key
+        self.from_cache = response.from_cache
+        self.temp_bytes = response.statistics.temp_bytes
+        self.kernels = response.statistics.kernels
+        self.copies = response.statistics.copies
+        self.phases = {phase.name: phase.seconds for phase in response.statistics.phases}
+        self.aliases = {alias.argument: alias.result for alias in response.signature.aliases}
+
+    def execute(
+        self, *arguments: Argument, timeout: float | None = None, keep: Iterable[int] = ()
+    ) -> list[Buffer]:
+        """Runs on the leaves of the arguments, and returns those of the result when they are ready.
+
+        A Buffer at a position in `aliases` is donated and cannot be used again, unless `keep` lists
+        that position.
+        """
+        kept = tuple(keep)
+
+        def attempt(left: float | None) -> list[Buffer]:
+            start = time.monotonic()
+            session, batch, _uploads, results = self._prepare(arguments, kept, left)
+            reply = session.submit(batch, left and left - (time.monotonic() - start))
+            arrays.take_real_sizes(results, reply.outcomes[-1])
+            return results
+
+        return self._retrier.call(attempt, timeout)
+
+    def stream(
+        self, *arguments: Argument, timeout: float | None = None, keep: Iterable[int] = ()
+    ) -> StreamingRun:
+        """Starts a run that has an infeed or an outfeed. It takes what `execute` does."""
+        kept = tuple(keep)
+        prepared = self._retrier.call(lambda left: self._prepare(arguments, kept, left), timeout)
+        session, batch, buffers, results = prepared
+        return StreamingRun(session, batch, timeout, results, keep_alive=(self._loaded, buffers))
+
+    def _prepare(
+        self, arguments: Sequence[Argument], keep: Sequence[int], timeout: float | None
+    ) -> tuple[Session, pb.Batch, list[Buffer], list[Buffer]]:
+        """Returns a batch that runs the program, with the buffers that it reads and fills."""
+        loaded = self._loaded
+        if loaded.session.has_ended:
+            for argument in arguments:
+                if isinstance(argument, Buffer):
+                    argument._session.check_holds_buffers()
+            loaded = self._reload(timeout)
+        session, batch = loaded.session, pb.Batch()
+        buffers, room = [], _INLINE_BYTES
+        for argument in arguments:
+            if not isinstance(argument, Buffer):
+                array = arrays.to_array(argument)
+                room -= array.nbytes
+                buffers.append(arrays.upload(session, array, batch if room >= 0 else None))
+            elif argument._session is session:
+                buffers.append(argument)
+            else:
+                argument._session.check_holds_buffers()
+                raise errors.invalid("the buffer belongs to another client")
+        results = [Buffer(session, array_type) for array_type in self._result_types]
+        run = batch.commands.add().run
+        run.executable = loaded.id
+        run.arguments.extend([buffer._id for buffer in buffers])
+        run.results.extend([buffer._id for buffer in results])
+        if keep:
+            run.keep.extend(keep)
+        return session, batch, buffers, results
+
+    def _reload(self, timeout: float | None) -> _Loaded:
+        with self._reloading:
+            if self._loaded.session.has_ended:
+                self._loaded = _load(self._get_session(), self._request, timeout)
+            return self._loaded

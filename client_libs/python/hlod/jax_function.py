@@ -1,0 +1,163 @@
+"""jax.jit, on a daemon. JAX traces and lowers; it is imported only when a function is called."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, overload
+
+import numpy as np
+
+from hlod.arrays import Buffer
+from hlod.client import Client, connect
+from hlod.executable import Executable
+
+
+@functools.cache
+def _default_client() -> Client:
+    return connect()
+
+
+@dataclasses.dataclass(frozen=True)
+class _Compiled:
+    executable: Executable
+    out_tree: Any
+    out_dtypes: list[Any]
+
+
+class JitFunction:
+    """Compiles once for each signature. Its results are Buffers, which stay on the daemon."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        client: Client | None = None,
+        target: str = "cpu",
+        static_argnums: int | Iterable[int] = (),
+        static_argnames: str | Iterable[str] = (),
+        donate_argnums: int | Iterable[int] = (),
+    ) -> None:
+        functools.update_wrapper(self, function)
+        self._function = function
+        self._client = client
+        self._target = target
+        self._static = _static_parameters(function, static_argnums, static_argnames)
+        self._donate_argnums = _as_tuple(donate_argnums)
+        self._compiled: dict[Hashable, _Compiled] = {}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        import jax
+
+        compiled, leaves = self._resolve(args, kwargs)
+        outputs = zip(compiled.executable.execute(*leaves), compiled.out_dtypes, strict=True)
+        return jax.tree.unflatten(compiled.out_tree, [_to_result(*each) for each in outputs])
+
+    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Any]:
+        return self if instance is None else functools.partial(self, instance)
+
+    def compile(self, *args: Any, **kwargs: Any) -> Executable:
+        """Returns the executable that a call with these arguments runs."""
+        return self._resolve(args, kwargs)[0].executable
+
+    def _resolve(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[_Compiled, list[Any]]:
+        import jax
+
+        given: dict[int | str, Any] = dict(enumerate(args))
+        given.update((name, kwargs[name]) for name in sorted(kwargs))
+        static = {place: value for place, value in given.items() if place in self._static}
+        places = [place for place in given if place not in static]
+        leaves, tree = jax.tree.flatten([given[place] for place in places])
+        types = [_type_of(leaf) for leaf in leaves]
+        statics = tuple((place, type(value), value) for place, value in static.items())
+        client = self._client or _client_of(leaves) or _default_client()
+        key = (client, tree, *places, statics, *types, jax.dtypes.canonicalize_dtype(float))
+        if (compiled := self._compiled.get(key)) is None:
+            abstract = [jax.ShapeDtypeStruct(s, d, weak_type=weak) for s, d, weak in types]
+            given.update(zip(places, jax.tree.unflatten(tree, abstract), strict=True))
+            compiled = self._compiled[key] = self._compile(client, given)
+        return compiled, [_to_argument(x, t[1]) for x, t in zip(leaves, types, strict=True)]
+
+    def _compile(self, client: Client, given: dict[int | str, Any]) -> _Compiled:
+        import jax
+
+        args = [value for place, value in given.items() if isinstance(place, int)]
+        kwargs = {place: value for place, value in given.items() if isinstance(place, str)}
+        jitted = jax.jit(
+            self._function,
+            static_argnums=[place for place in self._static if isinstance(place, int)],
+            static_argnames=[place for place in self._static if isinstance(place, str)],
+            donate_argnums=self._donate_argnums,
+            keep_unused=True,
+        )
+        # For its `cpu` platform, JAX calls LAPACK where HLO has operations of its own.
+        lowered = jitted.trace(*args, **kwargs).lower(lowering_platforms=("tpu",))
+        donate = [i for i, info in enumerate(jax.tree.leaves(lowered.args_info)) if info.donated]
+        executable = client.compile(lowered, self._target, donate=donate)
+        dtypes = [info.dtype for info in jax.tree.leaves(lowered.out_info)]
+        return _Compiled(executable, lowered.out_tree, dtypes)
+
+
+@overload
+def jit(function: Callable[..., Any], **options: Any) -> JitFunction: ...
+@overload
+def jit(**options: Any) -> Callable[[Callable[..., Any]], JitFunction]: ...
+def jit(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Like jax.jit, pytrees included, on a daemon.
+
+    It takes jax.jit's `static_argnums`, `static_argnames` and `donate_argnums`, a `target`, and a
+    `client`. Without a client, it uses that of a Buffer among the arguments, or else $HLOD_SERVER.
+    """
+    if function is None:
+        return functools.partial(jit, **options)
+    return JitFunction(function, **options)
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    return (value,) if isinstance(value, int | str) else tuple(value)
+
+
+def _static_parameters(function: Callable[..., Any], numbers: Any, names: Any) -> set[int | str]:
+    """Returns their positions and their names, since a caller may use either."""
+    static = {*_as_tuple(numbers), *_as_tuple(names)}
+    parameters = inspect.signature(function).parameters.values() if static else ()
+    for position, parameter in enumerate(parameters):
+        places = {position, parameter.name}
+        if parameter.kind is parameter.POSITIONAL_OR_KEYWORD and static & places:
+            static |= places
+    return static
+
+
+def _client_of(leaves: list[Any]) -> Client | None:
+    return next((leaf._session.client() for leaf in leaves if isinstance(leaf, Buffer)), None)
+
+
+def _type_of(leaf: Any) -> tuple[tuple[int, ...], Any, bool]:
+    """Returns the shape, the dtype, and whether the type is weak."""
+    import jax
+
+    if isinstance(leaf, Buffer):
+        return leaf.shape, leaf.dtype, False
+    abstract = jax.typeof(leaf)
+    return abstract.shape, abstract.dtype, abstract.weak_type
+
+
+# In HLO, a typed random key is its uint32 data.
+def _is_key(dtype: Any) -> bool:
+    import jax
+
+    return not isinstance(dtype, np.dtype) and jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key)
+
+
+def _to_argument(leaf: Any, dtype: Any) -> Any:
+    import jax
+
+    if isinstance(leaf, Buffer):
+        return leaf
+    return np.asarray(jax.random.key_data(leaf)) if _is_key(dtype) else np.asarray(leaf, dtype)
+
+
+def _to_result(buffer: Buffer, dtype: Any) -> Any:
+    import jax
+
+    return jax.random.wrap_key_data(buffer.numpy(), dtype=dtype) if _is_key(dtype) else buffer

@@ -1,0 +1,49 @@
+#ifndef HLOD_SERVER_FRONT_SERVICE_H_
+#define HLOD_SERVER_FRONT_SERVICE_H_
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "protos/service.grpc.pb.h"
+#include "server/dispatcher.h"
+#include "server/front/tokens.h"
+
+namespace hlod {
+
+// The RPCs of protos/service.proto.
+class Service final : public v1::Hlod::Service {
+ public:
+  // `shortcut` is the name of the socket that local clients are offered, or empty for none.
+  Service(Dispatcher& dispatcher, const Tokens& tokens, std::string shortcut)
+      : dispatcher_(dispatcher), tokens_(tokens), shortcut_(std::move(shortcut)) {}
+
+  grpc::Status Compile(grpc::ServerContext* context, const v1::CompileRequest* request,
+                       v1::CompileResponse* response) override;
+  grpc::Status Execute(grpc::ServerContext* context, const v1::ExecuteRequest* request,
+                       v1::ExecuteResponse* response) override;
+  grpc::Status Session(grpc::ServerContext* context,
+                       grpc::ServerReaderWriter<v1::Reply, v1::Batch>* stream) override;
+  grpc::Status Submit(grpc::ServerContext* context, const v1::Batch* batch,
+                      v1::Reply* reply) override;
+  grpc::Status SubmitStreaming(
+      grpc::ServerContext* context,
+      grpc::ServerReaderWriter<v1::StreamOutput, v1::StreamInput>* stream) override;
+  grpc::Status InferValues(grpc::ServerContext* context, const v1::InferValuesRequest* request,
+                           v1::InferValuesResponse* response) override;
+  grpc::Status Status(grpc::ServerContext* context, const v1::StatusRequest* request,
+                      v1::StatusResponse* response) override;
+
+ private:
+  Caller CallerOf(std::string_view method, grpc::ServerContext& context) const;
+  absl::Status ServeSession(const Caller& caller, Dispatcher::OpenSession& session,
+                            grpc::ServerReaderWriter<v1::Reply, v1::Batch>& stream);
+
+  Dispatcher& dispatcher_;
+  const Tokens& tokens_;
+  const std::string shortcut_;
+};
+
+}  // namespace hlod
+
+#endif  // HLOD_SERVER_FRONT_SERVICE_H_

@@ -1,0 +1,16 @@
+#ifndef HLOD_SERVER_FRONT_SHORTCUT_H_
+#define HLOD_SERVER_FRONT_SHORTCUT_H_
+
+#include <cstddef>
+
+#include "server/dispatcher.h"
+#include "server/net/socket.h"
+
+namespace hlod {
+
+// Serves one connection to the socket that Reply.Shortcut describes in protos/service.proto.
+void ServeShortcut(Socket& socket, Dispatcher& dispatcher, size_t max_message_bytes);
+
+}  // namespace hlod
+
+#endif  // HLOD_SERVER_FRONT_SHORTCUT_H_

@@ -1,0 +1,17 @@
+#ifndef HLOD_SERVER_FRONT_WEB_H_
+#define HLOD_SERVER_FRONT_WEB_H_
+
+#include "server/dispatcher.h"
+#include "server/front/tokens.h"
+#include "server/metrics.h"
+#include "server/net/http.h"
+
+namespace hlod {
+
+// The pages of the HTTP port. Only the status page shows clients' text, so only it needs a token.
+HttpResponse AnswerHttp(const HttpRequest& request, const Dispatcher& dispatcher,
+                        const Metrics& metrics, const Tokens& tokens);
+
+}  // namespace hlod
+
+#endif  // HLOD_SERVER_FRONT_WEB_H_

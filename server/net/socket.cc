@@ -1,0 +1,106 @@
+#include "server/net/socket.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdint>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/base/status_macros.h"
+
+namespace hlod {
+namespace {
+
+absl::Status Closed() { return absl::UnavailableError("the connection is closed"); }
+
+}  // namespace
+
+Socket& Socket::operator=(Socket&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(check_, other.check_);
+  return *this;
+}
+
+Socket::~Socket() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+void Socket::CheckWhileWaiting(absl::Duration interval, std::function<absl::Status()> check) {
+  const timeval timeout = absl::ToTimeval(interval);
+  setsockopt(descriptor_, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+  setsockopt(descriptor_, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+  check_ = std::move(check);
+}
+
+absl::Status Socket::Send(std::string_view first, std::string_view second) {
+  while (!first.empty() || !second.empty()) {
+    iovec parts[] = {{const_cast<char*>(first.data()), first.size()},
+                     {const_cast<char*>(second.data()), second.size()}};
+    const msghdr message{.msg_iov = parts, .msg_iovlen = 2};
+    const ssize_t sent = sendmsg(descriptor_, &message, MSG_NOSIGNAL);
+    if (sent < 0) {
+      HLOD_RETURN_IF_ERROR(AfterFailure(errno));
+      continue;
+    }
+    const size_t of_first = std::min<size_t>(sent, first.size());
+    first.remove_prefix(of_first);
+    second.remove_prefix(sent - of_first);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<size_t> Socket::ReceiveSome(char* bytes, size_t size) {
+  while (true) {
+    const ssize_t received = recv(descriptor_, bytes, size, 0);
+    if (received > 0) return received;
+    HLOD_RETURN_IF_ERROR(received == 0 ? Closed() : AfterFailure(errno));
+  }
+}
+
+absl::Status Socket::SendFrame(std::string_view contents) {
+  const auto size = static_cast<uint32_t>(contents.size());
+  return Send({reinterpret_cast<const char*>(&size), sizeof(size)}, contents);
+}
+
+absl::Status Socket::ReceiveFrame(size_t max_bytes, std::string& contents) {
+  uint32_t size = 0;
+  HLOD_RETURN_IF_ERROR(Receive(reinterpret_cast<char*>(&size), sizeof(size)));
+  if (size <= max_bytes) {
+    contents.resize(size);
+    return Receive(contents.data(), size);
+  }
+  std::array<char, 1 << 16> skipped;
+  for (size_t left = size; left > 0;) {
+    HLOD_ASSIGN_OR_RETURN(const size_t count,
+                          ReceiveSome(skipped.data(), std::min(left, skipped.size())));
+    left -= count;
+  }
+  return absl::ResourceExhaustedError(
+      absl::StrCat("a message of ", size, " bytes is over the limit of ", max_bytes));
+}
+
+void Socket::Shutdown() const { shutdown(descriptor_, SHUT_RDWR); }
+
+bool Socket::IsClosedByPeer(absl::Duration patience) const {
+  pollfd request{.fd = descriptor_, .events = POLLRDHUP};
+  return poll(&request, 1, static_cast<int>(absl::ToInt64Milliseconds(patience))) > 0;
+}
+
+absl::Status Socket::Receive(char* bytes, size_t size) {
+  for (size_t done = 0; done < size;) {
+    HLOD_ASSIGN_OR_RETURN(const size_t count, ReceiveSome(bytes + done, size - done));
+    done += count;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Socket::AfterFailure(int error) const {
+  if (error == EINTR) return absl::OkStatus();
+  return error == EAGAIN && check_ ? check_() : Closed();
+}
+
+}  // namespace hlod

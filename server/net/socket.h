@@ -1,0 +1,54 @@
+#ifndef HLOD_SERVER_NET_SOCKET_H_
+#define HLOD_SERVER_NET_SOCKET_H_
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+
+namespace hlod {
+
+// Owns a blocking stream socket. Transfers return UNAVAILABLE once the other end is closed.
+class Socket {
+ public:
+  Socket() = default;
+  explicit Socket(int descriptor) : descriptor_(descriptor) {}
+  Socket(Socket&& other) noexcept { *this = std::move(other); }
+  Socket& operator=(Socket&& other) noexcept;
+  ~Socket();
+
+  int descriptor() const { return descriptor_; }
+
+  // Has each transfer call `check` whenever it has waited for `interval`, and end with its error.
+  // An interval of zero turns that off.
+  void CheckWhileWaiting(absl::Duration interval, std::function<absl::Status()> check);
+
+  absl::Status Send(std::string_view first, std::string_view second = {});
+  absl::StatusOr<size_t> ReceiveSome(char* bytes, size_t size);
+
+  // A frame is its length, as 4 little-endian bytes, and then its contents. Receiving one of over
+  // `max_bytes` skips it and returns RESOURCE_EXHAUSTED.
+  absl::Status SendFrame(std::string_view contents);
+  absl::Status ReceiveFrame(size_t max_bytes, std::string& contents);
+
+  // Any thread may call these during a transfer. The second waits for up to `patience`.
+  void Shutdown() const;
+  bool IsClosedByPeer(absl::Duration patience = absl::ZeroDuration()) const;
+
+ private:
+  absl::Status Receive(char* bytes, size_t size);
+
+  // Takes the errno of a transfer, and returns OK if it should be tried again.
+  absl::Status AfterFailure(int error) const;
+
+  int descriptor_ = -1;
+  std::function<absl::Status()> check_;
+};
+
+}  // namespace hlod
+
+#endif  // HLOD_SERVER_NET_SOCKET_H_

@@ -1,0 +1,154 @@
+#include "server/workers/job.h"
+
+#include <algorithm>
+#include <new>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
+#include "backends/artifact/array_shape.h"
+#include "backends/artifact/tensor.h"
+#include "compiler/analysis/value_inference.h"
+#include "compiler/base/status_macros.h"
+#include "server/cache/cache_key.h"
+#include "server/log.h"
+#include "server/workers/request_module.h"
+
+namespace hlod {
+namespace {
+
+RequestLimits LimitsOf(const worker::Job& job) {
+  return {.module = {.max_instructions = job.max_instructions(),
+                     .max_constant_bytes = job.max_constant_bytes()},
+          .max_nesting = job.max_nesting()};
+}
+
+v1::Signature SignatureOf(const Computation& entry) {
+  v1::Signature signature;
+  for (const Instruction* parameter : entry.Parameters()) {
+    for (const Shape& leaf : parameter->shape.Leaves()) {
+      *signature.add_arguments() = ExportArrayShape(leaf);
+    }
+  }
+  for (const Shape& leaf : entry.root()->shape.Leaves()) {
+    *signature.add_results() = ExportArrayShape(leaf);
+  }
+  return signature;
+}
+
+v1::CompileStatistics StatisticsOf(const CompiledProgram& compiled) {
+  v1::CompileStatistics statistics;
+  statistics.set_temp_bytes(compiled.temp_bytes);
+  statistics.set_copies(compiled.copies);
+  statistics.set_kernels(compiled.kernels);
+  statistics.set_compiled_kernels(compiled.compiled_kernels);
+  for (const PhaseTime& time : compiled.phases) {
+    v1::CompileStatistics::Phase* phase = statistics.add_phases();
+    phase->set_name(time.name);
+    phase->set_seconds(time.seconds);
+  }
+  return statistics;
+}
+
+absl::Status BuildArtifact(Module module, const Target& target, const CompileOptions& options,
+                           v1::Artifact& artifact) {
+  artifact.set_target(target.name);
+  artifact.set_architecture(options.architecture);
+  artifact.set_build_id(BuildId());
+  *artifact.mutable_signature() = SignatureOf(*module.entry());
+  const std::vector<int64_t> first = FirstArguments(module);
+
+  module.NumberOrigins();
+  HLOD_ASSIGN_OR_RETURN(CompiledProgram compiled, target.compile(std::move(module), options));
+  for (const Donation& donation : compiled.aliases) {
+    v1::Signature::Alias* alias = artifact.mutable_signature()->add_aliases();
+    alias->set_argument(first[donation.parameter] + donation.parameter_leaf);
+    alias->set_result(donation.result_leaf);
+  }
+  *artifact.mutable_statistics() = StatisticsOf(compiled);
+  artifact.set_program(std::move(compiled.program));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<worker::Result> Compile(const worker::Job& job, absl::Span<const Target> targets,
+                                       const CancelFlag* cancel, const OnProgress& on_progress) {
+  const absl::Time start = absl::Now();
+  const v1::CompileRequest& request = job.compile();
+  HLOD_ASSIGN_OR_RETURN(const Target* target, TargetNamed(targets, request.target()));
+  HLOD_ASSIGN_OR_RETURN(Module module, ModuleOfRequest(request, LimitsOf(job)));
+
+  worker::Result result;
+  v1::Artifact& artifact = *result.mutable_artifact();
+  artifact.set_key(job.key());
+  if (job.key().empty()) {
+    artifact.set_key(CacheKey(module, target->name, request.architecture()));
+    for (std::string& name : module.InstructionNames()) {
+      result.add_instruction_names(std::move(name));
+    }
+  }
+  const double read_seconds = absl::ToDoubleSeconds(absl::Now() - start);
+
+  v1::Progress progress;
+  progress.set_module(Excerpt(module.name(), kMaxModuleNameBytes));
+  CompileOptions options{.architecture = request.architecture(),
+                         .use_cache = UsesCache(request),
+                         .verify_passes = request.verify_passes(),
+                         .cancel = cancel};
+  options.on_phase = [&](std::string_view phase) {
+    progress.set_phase(phase);
+    on_progress(progress);
+  };
+  options.on_phase("compile");
+  absl::Mutex dumps_mutex;
+  if (request.return_dumps()) {
+    options.dump = [&](std::string_view file_name, std::string_view text) {
+      const absl::MutexLock lock(dumps_mutex);
+      (*result.mutable_dumps())[file_name] = text;
+    };
+  }
+  HLOD_RETURN_IF_ERROR(BuildArtifact(std::move(module), *target, options, artifact));
+
+  auto& phases = *artifact.mutable_statistics()->mutable_phases();
+  v1::CompileStatistics::Phase& read = *phases.Add();
+  read.set_name("read");
+  read.set_seconds(read_seconds);
+  std::rotate(phases.pointer_begin(), phases.pointer_end() - 1, phases.pointer_end());
+  return result;
+}
+
+absl::StatusOr<worker::Result> Infer(const worker::Job& job) {
+  HLOD_ASSIGN_OR_RETURN(const Module module, ModuleOfRequest(job.infer_values(), LimitsOf(job)));
+  HLOD_ASSIGN_OR_RETURN(const std::vector<InferredValue> values,
+                        InferValues(module, job.infer_values().instruction()));
+  worker::Result result;
+  for (const InferredValue& value : values) {
+    v1::InferValuesResponse::Leaf& leaf = *result.mutable_values()->add_leaves();
+    *leaf.mutable_shape() = ExportArrayShape(value.shape);
+    if (value.shape.is_token()) continue;
+    *leaf.mutable_is_dynamic() = ExportTensor(value.is_dynamic);
+    *leaf.mutable_value() = ExportTensor(value.value);
+    *leaf.mutable_lower() = ExportTensor(value.lower);
+    *leaf.mutable_upper() = ExportTensor(value.upper);
+  }
+  return result;
+}
+
+}  // namespace
+
+bool UsesCache(const v1::CompileRequest& request) {
+  return !request.bypass_cache() && !request.verify_passes() && !request.return_dumps();
+}
+
+absl::StatusOr<worker::Result> DoJob(const worker::Job& job, absl::Span<const Target> targets,
+                                     const CancelFlag* cancel, const OnProgress& on_progress) {
+  try {
+    return job.has_compile() ? Compile(job, targets, cancel, on_progress) : Infer(job);
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("the compiler ran out of memory");
+  }
+}
+
+}  // namespace hlod

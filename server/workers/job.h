@@ -1,0 +1,24 @@
+#ifndef HLOD_SERVER_WORKERS_JOB_H_
+#define HLOD_SERVER_WORKERS_JOB_H_
+
+#include <cstddef>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "protos/worker.pb.h"
+#include "server/call.h"
+#include "server/target.h"
+
+namespace hlod {
+
+inline constexpr size_t kMaxModuleNameBytes = 200;  // In logs and in the daemon's status.
+
+bool UsesCache(const v1::CompileRequest& request);
+
+// The stateless part of a compile or a value inference, done in this process.
+absl::StatusOr<worker::Result> DoJob(const worker::Job& job, absl::Span<const Target> targets,
+                                     const CancelFlag* cancel, const OnProgress& on_progress);
+
+}  // namespace hlod
+
+#endif  // HLOD_SERVER_WORKERS_JOB_H_

@@ -1,0 +1,161 @@
+#include "server/workers/worker_process.h"
+
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "compiler/base/status_macros.h"
+#include "server/file.h"
+#include "server/log.h"
+#include "server/workers/worker_main.h"
+
+namespace hlod {
+namespace {
+
+constexpr absl::Duration kCheckInterval = absl::Milliseconds(20);
+
+absl::Status StatusOf(const worker::Update::Error& error) {
+  return {static_cast<absl::StatusCode>(error.code()), error.message()};
+}
+
+std::string DescribeEnd(int wait_status) {
+  if (!WIFSIGNALED(wait_status)) return absl::StrCat("exited with ", WEXITSTATUS(wait_status));
+  return absl::StrCat("died of signal ", WTERMSIG(wait_status), " (",
+                      strsignal(WTERMSIG(wait_status)), ")");
+}
+
+}  // namespace
+
+WorkerProcess::~WorkerProcess() { Stop(); }
+
+absl::Status WorkerProcess::Start() {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    return absl::ResourceExhaustedError("no descriptor is free for a compile worker");
+  }
+  socket_ = Socket(ends[0]);
+  socket_.CheckWhileWaiting(kCheckInterval, [this] { return CheckJob(); });
+  const Socket theirs(ends[1]);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, theirs.descriptor(), STDIN_FILENO);
+  const char* arguments[] = {"hlod", kWorkerArgument, nullptr};
+  // This path gives the daemon's own build even after an upgrade has replaced the file.
+  const int error = posix_spawn(&process_, "/proc/self/exe", &actions, nullptr,
+                                const_cast<char**>(arguments), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  is_ready_ = false;
+  if (error == 0) return absl::OkStatus();
+  process_ = 0;
+  return absl::ErrnoToStatus(error, "cannot start a compile worker");
+}
+
+absl::Status WorkerProcess::AwaitReady() {
+  if (is_ready_) return absl::OkStatus();
+  HLOD_ASSIGN_OR_RETURN(const worker::Update update, Receive());
+  is_ready_ = !update.has_error();
+  return StatusOf(update.error());
+}
+
+absl::StatusOr<worker::Result> WorkerProcess::Do(const worker::Job& job, const CancelFlag& cancel,
+                                                 const OnProgress& on_progress) {
+  Prepare();
+  if (process_ == 0) HLOD_RETURN_IF_ERROR(Start());
+  cancel_ = &cancel;
+  const absl::Cleanup end_job = [this] {
+    cancel_ = nullptr;
+    deadline_ = absl::InfiniteFuture();
+  };
+  absl::StatusOr<worker::Update> update = Exchange(job, on_progress);
+  if (update.ok()) {
+    // Memory that one job leaves behind must not count against the next.
+    if (ResidentBytes() > limits_.memory_bytes / 2) Replace("memory");
+    if (update->has_error()) return StatusOf(update->error());
+    return std::move(*update->mutable_result());
+  }
+  if (absl::IsCancelled(update.status()) || absl::IsResourceExhausted(update.status())) {
+    Replace(cancel ? "cancelled" : absl::Now() > deadline_ ? "time" : "memory");
+    return update.status();
+  }
+  return absl::InternalError(absl::StrCat("the compile worker ", DescribeEnd(Replace("crash")),
+                                          "; it has been replaced, and no other request failed"));
+}
+
+void WorkerProcess::Prepare() {
+  if (process_ != 0 && socket_.IsClosedByPeer()) Replace("crash");
+}
+
+absl::StatusOr<worker::Update> WorkerProcess::Exchange(const worker::Job& job,
+                                                       const OnProgress& on_progress) {
+  HLOD_RETURN_IF_ERROR(AwaitReady());
+  deadline_ = absl::Now() + limits_.time;
+  HLOD_RETURN_IF_ERROR(socket_.SendFrame(job.SerializeAsString()));
+  while (true) {
+    HLOD_ASSIGN_OR_RETURN(worker::Update update, Receive());
+    if (!update.has_progress()) return update;
+    on_progress(update.progress());
+  }
+}
+
+absl::StatusOr<worker::Update> WorkerProcess::Receive() {
+  std::string frame;
+  HLOD_RETURN_IF_ERROR(socket_.ReceiveFrame(INT32_MAX, frame));
+  worker::Update update;
+  if (!update.ParseFromString(frame)) return absl::InternalError("the worker's message is damaged");
+  return update;
+}
+
+absl::Status WorkerProcess::CheckJob() const {
+  HLOD_RETURN_IF_ERROR(CheckCancelled(cancel_));
+  if (absl::Now() > deadline_) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the compile took longer than the daemon's limit of ", absl::FormatDuration(limits_.time)));
+  }
+  if (ResidentBytes() > limits_.memory_bytes) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the compiler needs more memory than the daemon's limit of ",
+                     limits_.memory_bytes, " bytes"));
+  }
+  return absl::OkStatus();
+}
+
+int64_t WorkerProcess::ResidentBytes() const {
+  const std::vector<std::string> fields =
+      absl::StrSplit(ReadFile(absl::StrCat("/proc/", process_, "/statm")).value_or(""), ' ');
+  int64_t pages = 0;
+  return fields.size() > 1 && absl::SimpleAtoi(fields[1], &pages) ? pages * getpagesize() : 0;
+}
+
+int WorkerProcess::Stop() {
+  int wait_status = 0;
+  if (process_ == 0) return wait_status;
+  kill(process_, SIGKILL);
+  waitpid(std::exchange(process_, 0), &wait_status, 0);
+  return wait_status;
+}
+
+int WorkerProcess::Replace(std::string_view reason) {
+  const pid_t old = process_;
+  const int wait_status = Stop();
+  metrics_.CountWorkerRestart(reason);
+  Log(reason == "crash" ? LogLevel::kError : LogLevel::kInfo, "worker_replaced",
+      {{"pid", old}, {"reason", reason}, {"end", DescribeEnd(wait_status)}});
+  Start().IgnoreError();  // The next job tries again, and reports it.
+  return wait_status;
+}
+
+}  // namespace hlod

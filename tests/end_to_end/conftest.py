@@ -1,0 +1,85 @@
+import importlib
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from daemons import Daemon
+
+for variable in ["SERVER", "TOKEN", "TLS", "TLS_CA", "TLS_CERT", "TLS_KEY"]:
+    os.environ.pop(f"HLOD_{variable}", None)
+
+
+@pytest.fixture(scope="session")
+def daemon(tmp_path_factory):
+    """For tests that leave a daemon as they found it."""
+    shared = Daemon(tmp_path_factory.mktemp("cache"))
+    yield shared
+    assert shared.stop() == 0, shared.log[-30:]
+
+
+@pytest.fixture(params=["shortcut", "grpc"])
+def shortcut(request):
+    return request.param == "shortcut"
+
+
+@pytest.fixture
+def client(daemon):
+    with daemon.connect() as connected:
+        yield connected
+
+
+@pytest.fixture(params=["cpu", "interpreter"])
+def target(request):
+    return request.param
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts daemons of the test's own, which share a cache folder."""
+    started = []
+
+    def start_one(*flags, cache=tmp_path / "cache", **options):
+        started.append(Daemon(cache, *flags, **options))
+        return started[-1]
+
+    yield start_one
+    codes = [each.stop() for each in started]
+    for each, code in zip(started, codes, strict=True):
+        assert code in (0, -signal.SIGKILL), each.log[-30:]
+
+
+@pytest.fixture
+def python():
+    """Runs scripts as clients in processes of their own."""
+    started = []
+
+    def run(daemon, script):
+        preamble = "import hlod, modules, numpy as np, time; client = hlod.connect()\n"
+        process = subprocess.Popen(
+            [sys.executable, "-u", "-c", preamble + script],
+            env=daemon.environment(),
+            cwd=Path(__file__).parent,
+            stdout=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        started.append(process)
+        return process
+
+    yield run
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture(scope="session")
+def xla(tmp_path_factory):
+    """The messages of protos/hlo.proto."""
+    folder = tmp_path_factory.mktemp("protos")
+    protos = Path(__file__).parents[2] / "protos"
+    subprocess.run(["protoc", "-I", protos, "--python_out", folder, "hlo.proto"], check=True)
+    sys.path.append(str(folder))
+    return importlib.import_module("hlo_pb2")

@@ -1,0 +1,150 @@
+"""Deadlines, cancellation, shutdown, clients that vanish, and daemons that come back."""
+
+import signal
+import subprocess
+import threading
+import urllib.error
+from concurrent.futures import ThreadPoolExecutor
+
+import modules
+import numpy as np
+import psutil
+import pytest
+from daemons import PATIENCE, eventually
+from modules import X, check_add, fails
+from numpy.testing import assert_array_equal
+
+
+def in_progress(daemon):
+    return daemon.metric("hlod_requests_in_progress")
+
+
+def await_endless_run(daemon):
+    """Returns once a compile has ended and a later request has begun."""
+    eventually(lambda: daemon.metric("hlod_compiles_total"))
+    process = psutil.Process(daemon.process.pid)
+    start = process.cpu_times().user
+    eventually(lambda: in_progress(daemon) and process.cpu_times().user > start + 0.2)
+
+
+def test_an_endless_loop_ends_at_its_deadline_and_frees_its_thread(daemon, shortcut, target):
+    with daemon.connect(shortcut=shortcut) as client:
+        executable = client.compile(modules.ENDLESS, target)
+        for timeout in [0, 0.2]:
+            with fails("DEADLINE_EXCEEDED"):
+                executable.execute(modules.NEVER_ENDS, timeout=timeout)
+        eventually(lambda: in_progress(daemon) == 0)
+        assert int(executable.execute(modules.ENDS, timeout=PATIENCE)[0]) == 1
+
+
+def test_ctrl_c_stops_a_run_and_keeps_the_session(start, python, shortcut):
+    daemon = start()
+    script = f"""
+client = hlod.connect(shortcut={shortcut})
+kept = client.put(7)
+try:
+    client.compile(modules.ENDLESS).execute(modules.NEVER_ENDS)
+except KeyboardInterrupt:
+    print(int(kept))
+    time.sleep({PATIENCE + 10})
+"""
+    process = python(daemon, script)
+    await_endless_run(daemon)
+    process.send_signal(signal.SIGINT)
+    assert process.stdout.readline() == "7\n"
+    eventually(lambda: in_progress(daemon) == 0)
+
+
+def test_ctrl_c_stops_the_commands_run(start, tmp_path):
+    daemon = start()
+    (tmp_path / "loop.hlo").write_text(modules.ENDLESS)
+    np.save(tmp_path / "x.npy", modules.NEVER_ENDS)
+    process = subprocess.Popen(
+        ["hlod", "run", "loop.hlo", "x.npy", "--timeout", str(PATIENCE + 10)],
+        cwd=tmp_path,
+        env=daemon.environment(),
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    await_endless_run(daemon)
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == -signal.SIGINT
+    eventually(lambda: in_progress(daemon) == 0)
+
+
+def test_sigterm_finishes_what_has_begun_and_refuses_the_rest(start):
+    daemon = start("--workers", 1, "--drain-seconds", PATIENCE)
+    (worker,) = daemon.hold_workers()
+    with daemon.connect(retry_seconds=0) as client, ThreadPoolExecutor() as pool:
+        buffer = client.put(X)
+        begun = pool.submit(client.compile, modules.add(1))
+        eventually(lambda: daemon.metric("hlod_workers_busy"))
+        daemon.process.terminate()
+        eventually(lambda: client.status().is_draining)
+        with pytest.raises(urllib.error.HTTPError, match="503"):
+            daemon.get("/readyz")
+        assert daemon.get("/healthz") == "ok\n"
+        with fails("UNAVAILABLE", "shutting down"):
+            client.put(X)
+        assert_array_equal(buffer.numpy(), X)
+        worker.resume()
+        assert not begun.result().from_cache
+        assert daemon.process.wait(PATIENCE) == 0
+
+
+def test_sigterm_cancels_what_outlasts_the_grace(start, shortcut):
+    daemon = start("--drain-seconds", 0.2)
+    with daemon.connect(retry_seconds=0, shortcut=shortcut) as client, ThreadPoolExecutor() as pool:
+        run = pool.submit(client.compile(modules.ENDLESS).execute, modules.NEVER_ENDS)
+        await_endless_run(daemon)
+        assert daemon.stop() == 0
+        with fails("UNAVAILABLE"):
+            run.result()
+
+
+def test_a_client_killed_in_mid_transfer_leaves_nothing(start, python, shortcut):
+    daemon = start()
+    script = f"client = hlod.connect(shortcut={shortcut})\nwhile True: client.put(np.zeros(10**8))"
+    process = python(daemon, script)
+    eventually(lambda: daemon.metric("hlod_device_used_bytes") >= 8e8)
+    process.kill()
+    eventually(lambda: daemon.metric("hlod_device_used_bytes") == 0)
+    with daemon.connect() as client:
+        check_add(client, 1)
+
+
+def test_a_lease_outlasts_idleness_but_not_silence(start, python):
+    daemon = start("--lease-seconds", 2)
+    script = """
+buffer = client.put(7)
+time.sleep(3)
+print(int(buffer))
+try:
+    while True:
+        time.sleep(0.1)
+        buffer.numpy()
+except hlod.Error as error:
+    print(error)
+print(int(client.put(8)))
+"""
+    process = python(daemon, script)
+    assert process.stdout.readline() == "7\n"
+    process.send_signal(signal.SIGSTOP)
+    eventually(lambda: daemon.metric("hlod_device_used_bytes") == 0)
+    process.send_signal(signal.SIGCONT)
+    assert "the buffer was lost" in process.stdout.readline()
+    assert process.stdout.readline() == "8\n"
+
+
+def test_a_client_outlives_a_restart_but_its_buffers_do_not(start, tmp_path, shortcut):
+    first = start(listen=f"unix:{tmp_path}/socket")
+    with first.connect(shortcut=shortcut, retry_seconds=PATIENCE) as client:
+        executable, buffer = check_add(client, 1), client.put(X)
+        first.kill()
+        restart = threading.Timer(0.3, lambda: start(listen=first.address, cache=tmp_path / "new"))
+        restart.start()
+        assert_array_equal(executable.execute(X)[0].numpy(), X + 1)
+        restart.join()
+        assert len(client.status().recent_compiles) == 1
+        for action in [buffer.numpy, lambda: executable.execute(buffer)]:
+            with fails("FAILED_PRECONDITION", "the buffer was lost"):
+                action()

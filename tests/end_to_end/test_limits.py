@@ -1,0 +1,75 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import modules
+import numpy as np
+import pytest
+from daemons import eventually
+from modules import check_add, fails
+
+
+def test_a_module_that_needs_a_terabyte_is_refused(client, target):
+    text = "ENTRY e { x = f32[] parameter(0) b = f32[500000,500000] broadcast(x), dimensions={} }"
+    with fails("RESOURCE_EXHAUSTED", r"1\d{12} bytes are needed"):
+        client.compile(text, target).execute(np.float32(1))
+    check_add(client, 1)
+
+
+def test_buffers_share_the_memory_limit(start):
+    with start("--memory", "1MB").connect() as client:
+        held = client.put(np.zeros(600_000, np.int8))
+        with fails("RESOURCE_EXHAUSTED", "out of memory"):
+            client.put(np.ones(600_000, np.int8))
+        del held
+        assert client.put(np.ones(600_000, np.int8)).numpy().all()
+
+
+def nested(depth):
+    text = "f0 { x = f32[] parameter(0) }\n"
+    for i in range(depth):
+        text += f"f{i + 1} {{ x = f32[] parameter(0) y = f32[] call(x), to_apply=f{i} }}\n"
+    return text
+
+
+@pytest.mark.parametrize("use_cache", [True, False])
+@pytest.mark.parametrize(
+    ("flag", "limit", "within", "beyond"),
+    [
+        ("--max-instructions", 10, modules.chain(9), modules.chain(10)),
+        ("--max-nesting", 3, nested(3), nested(4)),
+        ("--max-module-size", 1000, modules.chain(9), modules.chain(100)),
+        ("--max-constants", 8, "e { c = s32[2] constant({1,2}) }", "e { c = s64[2] constant({1,2}) }"),
+    ],
+    ids=["instructions", "nesting", "size", "constants"],
+)
+def test_limits_on_modules(start, flag, limit, within, beyond, use_cache):
+    with start(flag, limit).connect() as client:
+        with fails("RESOURCE_EXHAUSTED", rf"\b{limit}\b"):
+            client.compile(beyond, use_cache=use_cache)
+        assert client.compile(within, use_cache=use_cache).key
+
+
+def test_a_message_far_over_the_limit_is_refused_unread(start, shortcut):
+    with start("--max-module-size", 1000).connect(shortcut=shortcut) as client:
+        with fails("RESOURCE_EXHAUSTED"):
+            client.compile(b"x" * 70_000_000, use_cache=False)
+        check_add(client, 1)
+
+
+def test_limits_on_sessions_and_requests(start):
+    daemon = start("--max-sessions", 3, "--max-requests", 3, "--max-client-requests", 2)
+    workers = daemon.hold_workers()
+    first, second, third = (daemon.connect(retry_seconds=0) for _ in range(3))
+    with first, second, third, ThreadPoolExecutor(3) as pool:
+        with fails("RESOURCE_EXHAUSTED", "3 sessions"):
+            daemon.connect()
+        waiting = [pool.submit(check_add, first, 1) for _ in range(2)]
+        eventually(lambda: daemon.metric("hlod_requests_in_progress") == 2)
+        with fails("RESOURCE_EXHAUSTED", "this client is at its limit of 2"):
+            first.put(1)
+        waiting.append(pool.submit(check_add, second, 1))
+        eventually(lambda: daemon.metric("hlod_requests_in_progress") == 3)
+        with fails("RESOURCE_EXHAUSTED", "the daemon is at its limit of 3"):
+            third.put(1)
+        for worker in workers:
+            worker.resume()
+        assert len({each.result().key for each in waiting}) == 1
