@@ -9,10 +9,11 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import hlod
 import jax
 import jax.numpy as jnp
 import numpy as np
+
+import hlod
 
 CLASSES = 3
 STEPS = 1000
@@ -88,7 +89,9 @@ def main() -> None:
             for number in range(STEPS + 1):
                 layers, (loss, accuracy) = step(layers, x, labels)  # All stay on the daemon.
                 if number % (STEPS // 5) == 0:
-                    print(f"Step {number:4}: loss {float(loss):.4f}, accuracy {float(accuracy):.1%}")
+                    print(
+                        f"Step {number:4}: loss {float(loss):.4f}, accuracy {float(accuracy):.1%}"
+                    )
             print(f"{1e3 * (time.perf_counter() - start) / (STEPS + 1):.2f} ms a step")
 
 

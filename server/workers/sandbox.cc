@@ -35,8 +35,8 @@ absl::Status EnterSandbox() {
   // Some kernels would otherwise turn speculative store bypass off, which slows the compiler.
   then(seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1));
   for (const char* name : kAllowed) {
- then(seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(name), 0));
-}
+    then(seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(name), 0));
+  }
 
   // Threads, but no processes. A filter cannot see clone3's flags; on ENOSYS, glibc uses clone.
   const scmp_arg_cmp is_thread{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD};

@@ -6,7 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from daemons import Daemon
+
+# A shell's background job ignores Ctrl-C, and so would the clients that we start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 for variable in ["SERVER", "TOKEN", "TLS", "TLS_CA", "TLS_CERT", "TLS_KEY"]:
     os.environ.pop(f"HLOD_{variable}", None)
@@ -64,7 +68,6 @@ def python():
             cwd=Path(__file__).parent,
             stdout=subprocess.PIPE,
             text=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         started.append(process)
         return process

@@ -72,13 +72,16 @@ TEST_F(CppClientTest, RefusesAnotherClientsBuffer) {
 }
 
 TEST_F(CppClientTest, ResultsHaveTheirRealSizes) {
-  const Executable first = client_.Load(Request(R"(ENTRY e {
+  const Executable first = client_
+                               .Load(Request(R"(ENTRY e {
     n = s32[] parameter(0)
     i = s32[5] iota(), iota_dimension=0
     ROOT first = s32[<=5] set-dimension-size(i, n), dimensions={0}
-  })")).value();
+  })"))
+                               .value();
   EXPECT_EQ(client_.Execute(first, {Put(2)}).value()[0].shape().ToString(), "s32[2]");
-  EXPECT_EQ(client_.Get(client_.Enqueue(first, {Put(3)}).value()[0]).value().ToString(), "{0, 1, 2}");
+  EXPECT_EQ(client_.Get(client_.Enqueue(first, {Put(3)}).value()[0]).value().ToString(),
+            "{0, 1, 2}");
 }
 
 TEST_F(CppClientTest, InfersValues) {
@@ -91,14 +94,16 @@ TEST_F(CppClientTest, InfersValues) {
 }
 
 TEST_F(CppClientTest, FeedsARun) {
-  const Executable echo = client_.Load(Request(R"(ENTRY e {
+  const Executable echo = client_
+                              .Load(Request(R"(ENTRY e {
     x = s32[] parameter(0)
     start = token[] after-all()
     sent = token[] outfeed(x, start), outfeed_shape=s32[]
     in = (s32[], token[]) infeed(sent)
     y = s32[] get-tuple-element(in), index=0
     ROOT sum = s32[] add(x, y)
-  })")).value();
+  })"))
+                              .value();
   StreamingRun run = client_.Stream(echo, {Put(3)}).value();
   EXPECT_EQ(run.Outfeed().value(), std::vector{Int(3)});
   EXPECT_TRUE(run.Infeed({Int(4)}));

@@ -8,8 +8,9 @@ import threading
 import time
 import urllib.request
 
-import hlod
 import psutil
+
+import hlod
 
 PATIENCE = 120  # Seconds. Only a failing test waits this long.
 
@@ -42,7 +43,7 @@ def is_running(process):
 
 
 class Daemon:
-    def __init__(self, cache, *flags, listen="127.0.0.1:0", **options):
+    def __init__(self, cache, *flags, listen="127.0.0.1:0"):
         self.cache = cache
         self.flags = flags
         self.log = []
@@ -52,7 +53,6 @@ class Daemon:
             stderr=subprocess.PIPE,
             text=True,
             errors="replace",
-            **options,
         )
         self._reader = threading.Thread(target=self._read_log)
         self._reader.start()

@@ -3,9 +3,10 @@
 import contextlib
 
 import grpc
-import hlod
 import numpy as np
 import pytest
+
+import hlod
 
 X = np.arange(4, dtype=np.float32)
 

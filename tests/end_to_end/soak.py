@@ -12,10 +12,11 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
-import hlod
-import modules
 import numpy as np
 import psutil
+
+import hlod
+import modules
 from daemons import Daemon
 
 PROCESSES = 4

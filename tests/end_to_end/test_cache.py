@@ -6,11 +6,12 @@ import os
 import resource
 from concurrent.futures import ThreadPoolExecutor
 
-import hlod
 import jax.numpy as jnp
-import modules
 import numpy as np
 import pytest
+
+import hlod
+import modules
 from daemons import command, eventually
 from hlod.protos import service_pb2 as pb
 from modules import X, check_add, fails
@@ -112,8 +113,9 @@ def test_damaged_files_are_misses_and_are_replaced(start, damage):
 
 
 def test_a_full_disk_only_costs_speed(start):
-    # Writes then stop part-way with an error, as on a disk that fills.
-    daemon = start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64)))
+    daemon = start()
+    # Writes now stop part-way with an error, as on a disk that fills.
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (64, 64))
     with daemon.connect() as client:
         assert [check_add(client, 1).from_cache for _ in range(2)] == [False, True]
     assert daemon.metric("hlod_cache_write_failures_total") > 0
@@ -192,7 +194,9 @@ def test_the_cache_command_warms_lists_and_prunes(start, tmp_path):
     (folder / "one.hlo").write_text(modules.add(1))
     (folder / "more/two.pb").write_bytes(modules.proto_of(lambda x: x * 2, X))
     (folder / ".hidden").write_text("not a module")
-    assert "2 compiled, 0 already cached, 0 failed" in command("cache", "warm", folder, *cache).stdout
+    assert (
+        "2 compiled, 0 already cached, 0 failed" in command("cache", "warm", folder, *cache).stdout
+    )
     (folder / "bad.hlo").write_text("not a module")
     again = command("cache", "warm", folder, *cache)
     assert "0 compiled, 2 already cached, 1 failed" in again.stdout

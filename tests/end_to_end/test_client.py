@@ -3,15 +3,16 @@
 import gc
 from concurrent.futures import ThreadPoolExecutor
 
-import hlod
 import jax
-import modules
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
+
+import hlod
+import modules
 from daemons import eventually
 from hlod.element_types import DTYPES
 from modules import X, check_add, fails
-from numpy.testing import assert_array_equal
 
 
 def test_takes_text_protos_and_lowered_functions(client, target):
@@ -129,7 +130,10 @@ def test_a_donated_run_needs_no_room_for_its_result(start):
 
 
 def test_64_threads_share_a_client(daemon, shortcut):
-    with daemon.connect(shortcut=shortcut, retry_seconds=0) as client, ThreadPoolExecutor(64) as pool:
+    with (
+        daemon.connect(shortcut=shortcut, retry_seconds=0) as client,
+        ThreadPoolExecutor(64) as pool,
+    ):
         keys = set(pool.map(lambda i: check_add(client, i % 64).key, range(256)))
     assert len(keys) == 64
 
@@ -152,7 +156,11 @@ def test_infers_values(client):
     with fails("INVALID_ARGUMENT", "nowhere"):
         client.infer_values(text, "nowhere")
     (huge,) = client.infer_values("ENTRY e { p = u8[1000000,1000000] parameter(0) }", "p")
-    assert (huge.upper.shape, huge.upper[5, 5], huge.is_dynamic[5, 5]) == ((10**6, 10**6), 255, True)
+    assert (huge.upper.shape, huge.upper[5, 5], huge.is_dynamic[5, 5]) == (
+        (10**6, 10**6),
+        255,
+        True,
+    )
 
 
 def test_dynamic_dimensions_carry_their_real_sizes(client, target):

@@ -1,14 +1,15 @@
 """hlod run, compile, opt and status."""
 
 import ml_dtypes
-import modules
 import numpy as np
 import pytest
-from daemons import command
 from google.protobuf import text_format
+from numpy.testing import assert_array_equal
+
+import modules
+from daemons import command
 from hlod.protos import artifact_pb2
 from modules import X
-from numpy.testing import assert_array_equal
 
 SUM = "f32[4] {1, 2, 3, 4}\n"
 

@@ -2,13 +2,14 @@ import collections
 import random
 
 import grpc
-import hlod
 import jax
 import jax.numpy as jnp
-import modules
 import numpy as np
 from google.protobuf.descriptor import FieldDescriptor
 from jax import lax
+
+import hlod
+import modules
 
 A = np.arange(12, dtype=np.float32).reshape(3, 4)
 INDICES = np.array([2, 0], np.int32)

@@ -1,9 +1,10 @@
-import modules
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
+
+import modules
 from daemons import eventually
 from modules import X, fails
-from numpy.testing import assert_array_equal
 
 ZEROS = np.zeros(4, np.float32)
 

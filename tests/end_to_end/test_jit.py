@@ -3,12 +3,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import hlod
 import jax
 import jax.numpy as jnp
 import numpy as np
-from modules import X, fails
 from numpy.testing import assert_allclose, assert_array_equal
+
+import hlod
+from modules import X, fails
 
 
 def test_pytrees_keywords_scalars_and_unused_arguments(client):

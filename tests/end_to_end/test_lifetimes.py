@@ -6,13 +6,14 @@ import threading
 import urllib.error
 from concurrent.futures import ThreadPoolExecutor
 
-import modules
 import numpy as np
 import psutil
 import pytest
+from numpy.testing import assert_array_equal
+
+import modules
 from daemons import PATIENCE, eventually
 from modules import X, check_add, fails
-from numpy.testing import assert_array_equal
 
 
 def in_progress(daemon):
@@ -63,7 +64,6 @@ def test_ctrl_c_stops_the_commands_run(start, tmp_path):
         ["hlod", "run", "loop.hlo", "x.npy", "--timeout", str(PATIENCE + 10)],
         cwd=tmp_path,
         env=daemon.environment(),
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     await_endless_run(daemon)
     process.send_signal(signal.SIGINT)

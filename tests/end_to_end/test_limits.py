@@ -1,8 +1,9 @@
 from concurrent.futures import ThreadPoolExecutor
 
-import modules
 import numpy as np
 import pytest
+
+import modules
 from daemons import eventually
 from modules import check_add, fails
 
@@ -37,7 +38,12 @@ def nested(depth):
         ("--max-instructions", 10, modules.chain(9), modules.chain(10)),
         ("--max-nesting", 3, nested(3), nested(4)),
         ("--max-module-size", 1000, modules.chain(9), modules.chain(100)),
-        ("--max-constants", 8, "e { c = s32[2] constant({1,2}) }", "e { c = s64[2] constant({1,2}) }"),
+        (
+            "--max-constants",
+            8,
+            "e { c = s32[2] constant({1,2}) }",
+            "e { c = s64[2] constant({1,2}) }",
+        ),
     ],
     ids=["instructions", "nesting", "size", "constants"],
 )

@@ -6,8 +6,10 @@ import json
 import shutil
 import subprocess
 
-import modules
+import grpc
 import pytest
+
+import modules
 from daemons import PATIENCE, command
 from modules import X, check_add, fails
 
@@ -91,12 +93,17 @@ def test_grpcurl_finds_the_service_and_runs_a_module(daemon):
         call = ["grpcurl", "-plaintext", "-d", json.dumps(request), daemon.address, method]
         return json.loads(subprocess.check_output(call))
 
-    assert grpcurl("grpc.health.v1.Health/Check", {})["status"] == "SERVING"
     shape = {"element_type": "f32", "dimensions": [4]}
     argument = {"shape": shape, "data": base64.b64encode(X.tobytes()).decode()}
     request = {"compile": {"hlo_text": modules.add(1)}, "arguments": [argument]}
     (result,) = grpcurl("hlod.v1.Hlod/Execute", request)["results"]
     assert base64.b64decode(result["data"]) == (X + 1).tobytes()
+
+
+def test_the_standard_health_service(daemon):
+    with grpc.insecure_channel(daemon.address) as channel:
+        serving = b"\x08\x01"  # HealthCheckResponse(status=SERVING)
+        assert channel.unary_unary("/grpc.health.v1.Health/Check")(b"") == serving
 
 
 def test_a_port_in_use_is_an_error(daemon):

@@ -4,9 +4,10 @@ import socket
 import subprocess
 import urllib.error
 
+import pytest
+
 import hlod
 import modules
-import pytest
 from daemons import command
 from hlod.protos import service_pb2 as pb
 from modules import X, check_add, fails
@@ -60,7 +61,9 @@ def test_a_missing_or_wrong_token_is_refused_and_never_logged(start, tokens):
     assert "0123456789abcde" not in "".join(daemon.log) + pages
 
 
-@pytest.mark.parametrize("method", "Compile Execute Session Submit SubmitStreaming InferValues Status".split())
+@pytest.mark.parametrize(
+    "method", "Compile Execute Session Submit SubmitStreaming InferValues Status".split()
+)
 def test_every_method_needs_the_token(start, tokens, method):
     address = start("--tokens", tokens).address
     call = ["grpcurl", "-plaintext", "-d", "{}", address, f"hlod.v1.Hlod/{method}"]
@@ -93,7 +96,9 @@ def test_the_shortcut_needs_a_ticket_and_can_be_turned_off(start):
 
 
 def test_tls(start, pem, tokens):
-    daemon = start("--tls-cert", pem / "server.crt", "--tls-key", pem / "server.key", "--tokens", tokens)
+    daemon = start(
+        "--tls-cert", pem / "server.crt", "--tls-key", pem / "server.key", "--tokens", tokens
+    )
     with daemon.connect(tls_ca=pem / "authority.crt", token=BOB, shortcut=False) as client:
         check_add(client, 1)
     for options in [{}, {"tls_ca": pem / "stranger.crt"}]:

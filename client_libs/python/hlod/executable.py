@@ -45,7 +45,9 @@ def _load(session: Session, request: pb.CompileRequest, timeout: float | None) -
         module = request.hlo_proto or request.hlo_text.encode()
         if len(module) >= _ASK_FIRST_BYTES:
             digest = hashlib.sha256(module).digest()
-            question = pb.CompileRequest(digest=digest, target=request.target, donate=request.donate)
+            question = pb.CompileRequest(
+                digest=digest, target=request.target, donate=request.donate
+            )
             try:
                 return _Loaded(session, question, timeout)
             except errors.Error as error:

@@ -60,7 +60,9 @@ class JitFunction:
         """Returns the executable that a call with these arguments runs."""
         return self._resolve(args, kwargs)[0].executable
 
-    def _resolve(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[_Compiled, list[Any]]:
+    def _resolve(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[_Compiled, list[Any]]:
         import jax
 
         given: dict[int | str, Any] = dict(enumerate(args))
@@ -90,8 +92,8 @@ class JitFunction:
             donate_argnums=self._donate_argnums,
             keep_unused=True,
         )
-        # For its `cpu` platform, JAX calls LAPACK where HLO has operations of its own.
-        lowered = jitted.trace(*args, **kwargs).lower(lowering_platforms=("tpu",))
+        # For a platform that it does not know, JAX emits plain HLO, and no calls to LAPACK.
+        lowered = jitted.trace(*args, **kwargs).lower(lowering_platforms=("hlod",))
         donate = [i for i, info in enumerate(jax.tree.leaves(lowered.args_info)) if info.donated]
         executable = client.compile(lowered, self._target, donate=donate)
         dtypes = [info.dtype for info in jax.tree.leaves(lowered.out_info)]

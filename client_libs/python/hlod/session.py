@@ -77,7 +77,9 @@ class Session:
                 batch.session = self.name
                 reply = self.channel.call("Submit", batch, timeout)
             if reply.error_code:
-                raise errors.from_number(reply.error_code, reply.error_message, reply.retry_after_ms)
+                raise errors.from_number(
+                    reply.error_code, reply.error_message, reply.retry_after_ms
+                )
         except BaseException as error:
             self.frees.extend(batch.free)  # They may not have arrived, and twice does no harm.
             if isinstance(error, errors.Error) and error.code is grpc.StatusCode.ABORTED:
