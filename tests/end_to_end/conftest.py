@@ -16,12 +16,20 @@ for variable in ["SERVER", "TOKEN", "TLS", "TLS_CA", "TLS_CERT", "TLS_KEY"]:
     os.environ.pop(f"HLOD_{variable}", None)
 
 
+def check_ended_well(daemons):
+    codes = [each.stop() for each in daemons]
+    for each, code in zip(daemons, codes, strict=True):
+        reports = "".join(line for line in each.log if not line.startswith("{"))
+        assert not reports, reports  # Of a crash or a sanitizer.
+        assert code in (0, -signal.SIGKILL), each.log[-30:]
+
+
 @pytest.fixture(scope="session")
 def daemon(tmp_path_factory):
     """For tests that leave a daemon as they found it."""
     shared = Daemon(tmp_path_factory.mktemp("cache"))
     yield shared
-    assert shared.stop() == 0, shared.log[-30:]
+    check_ended_well([shared])
 
 
 @pytest.fixture(params=["shortcut", "grpc"])
@@ -50,9 +58,7 @@ def start(tmp_path):
         return started[-1]
 
     yield start_one
-    codes = [each.stop() for each in started]
-    for each, code in zip(started, codes, strict=True):
-        assert code in (0, -signal.SIGKILL), each.log[-30:]
+    check_ended_well(started)
 
 
 @pytest.fixture

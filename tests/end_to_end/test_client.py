@@ -27,7 +27,7 @@ def test_takes_text_protos_and_lowered_functions(client, target):
 @pytest.mark.parametrize("name", DTYPES)
 def test_every_element_type_goes_through_a_run(client, name):
     array = np.array([[1, 0, 1], [1, 1, 0]]).astype(DTYPES[name])
-    text = f"ENTRY e {{ x = {name}[2,3] parameter(0) t = {name}[3,2] transpose(x), dimensions={{1,0}} }}"
+    text = f"e {{ x = {name}[2,3] parameter(0) t = {name}[3,2] transpose(x), dimensions={{1,0}} }}"
     result = client.compile(text, "interpreter").execute(array)[0].numpy()
     assert (result.dtype, result.tobytes()) == (array.dtype, array.T.tobytes())
 

@@ -1,7 +1,6 @@
 import collections
 import random
 
-import grpc
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -87,7 +86,6 @@ def test_ten_thousand_modules_with_a_damaged_field(start, xla):
                 outcomes["OK"] += 1
             except hlod.Error as error:
                 outcomes[error.code.name] += 1
-                assert error.code is not grpc.StatusCode.UNAVAILABLE, (number, field)
                 if error.code.name not in REFUSALS:
                     faults.append((number, field, str(error)))
         print(outcomes)

@@ -6,6 +6,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hlod
@@ -64,6 +65,12 @@ def test_linear_algebra_needs_no_lapack(client):
     assert_allclose(factor, np.linalg.cholesky(matrix), rtol=1e-5)
     solution = hlod.jit(jnp.linalg.solve, client=client)(matrix, X[:2])
     assert_allclose(solution, np.linalg.solve(matrix, X[:2]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("order", ["jax, hlod", "hlod, jax"])
+def test_can_be_imported_before_or_after_jax(order, monkeypatch):
+    monkeypatch.delenv("GRPC_PYTHON_DISABLE_ABSL_INIT_LOG", raising=False)
+    assert subprocess.run([sys.executable, "-c", f"import {order}"]).returncode == 0
 
 
 def test_the_demo_hits_the_cache_and_learns():

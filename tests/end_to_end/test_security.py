@@ -62,7 +62,8 @@ def test_a_missing_or_wrong_token_is_refused_and_never_logged(start, tokens):
 
 
 @pytest.mark.parametrize(
-    "method", "Compile Execute Session Submit SubmitStreaming InferValues Status".split()
+    "method",
+    ["Compile", "Execute", "Session", "Submit", "SubmitStreaming", "InferValues", "Status"],
 )
 def test_every_method_needs_the_token(start, tokens, method):
     address = start("--tokens", tokens).address

@@ -62,6 +62,7 @@ def test_a_killed_worker_fails_one_request_and_is_replaced(start):
         daemon.workers()[0].kill()  # While idle.
         eventually(lambda: daemon.metric("hlod_worker_restarts_total", reason="crash") == 2)
         check_add(client, 1)
+        assert not daemon.workers()[0].net_connections("inet")  # It inherited none.
 
 
 def test_workers_are_sandboxed_and_end_with_their_daemon(start):
@@ -70,7 +71,6 @@ def test_workers_are_sandboxed_and_end_with_their_daemon(start):
     assert len(workers) == 2
     for worker in workers:
         assert "Seccomp:\t2" in Path(f"/proc/{worker.pid}/status").read_text()
-        assert not worker.net_connections("inet")
     with daemon.connect(retry_seconds=0) as client, ThreadPoolExecutor() as pool:
         busy = pool.submit(client.compile, modules.chain(1_000_000), use_cache=False)
         eventually(lambda: daemon.metric("hlod_workers_busy") == 1)

@@ -1,5 +1,6 @@
 """The Python client of hlod. docs/clients.md is the guide."""
 
+from hlod import grpc_import  # noqa: F401
 from hlod.arrays import Buffer
 from hlod.client import Client, ValueFacts, connect
 from hlod.errors import Error

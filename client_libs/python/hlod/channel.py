@@ -21,8 +21,12 @@ _OPTIONS = [
     ("grpc.max_reconnect_backoff_ms", 1000),
     ("grpc.keepalive_time_ms", 60_000),
 ]
-_UNARY = {"Submit": pb.Reply, "InferValues": pb.InferValuesResponse, "Status": pb.StatusResponse}
-_STREAMING = {"Session": pb.Reply, "SubmitStreaming": pb.StreamOutput}
+_UNARY: dict[str, Any] = {
+    "Submit": pb.Reply,
+    "InferValues": pb.InferValuesResponse,
+    "Status": pb.StatusResponse,
+}
+_STREAMING: dict[str, Any] = {"Session": pb.Reply, "SubmitStreaming": pb.StreamOutput}
 
 File = str | os.PathLike[str]
 

@@ -102,7 +102,11 @@ class Client:
 
     def status(self) -> pb.StatusResponse:
         """Returns the daemon's state, as protos/service.proto describes it."""
-        return self._retrier.call(lambda _: self._channel.call("Status", pb.StatusRequest()))
+        request = pb.StatusRequest()
+        status: pb.StatusResponse = self._retrier.call(
+            lambda _: self._channel.call("Status", request)
+        )
+        return status
 
     def close(self) -> None:
         """Frees all that the client holds on the daemon, and cancels its calls."""

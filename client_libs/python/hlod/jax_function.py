@@ -37,13 +37,14 @@ class JitFunction:
         static_argnums: int | Iterable[int] = (),
         static_argnames: str | Iterable[str] = (),
         donate_argnums: int | Iterable[int] = (),
+        donate_argnames: str | Iterable[str] = (),
     ) -> None:
         functools.update_wrapper(self, function)
         self._function = function
         self._client = client
         self._target = target
-        self._static = _static_parameters(function, static_argnums, static_argnames)
-        self._donate_argnums = _as_tuple(donate_argnums)
+        self._static = _places(function, static_argnums, static_argnames)
+        self._donated = _places(function, donate_argnums, donate_argnames)
         self._compiled: dict[Hashable, _Compiled] = {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -89,12 +90,18 @@ class JitFunction:
             self._function,
             static_argnums=[place for place in self._static if isinstance(place, int)],
             static_argnames=[place for place in self._static if isinstance(place, str)],
-            donate_argnums=self._donate_argnums,
             keep_unused=True,
         )
         # For a platform that it does not know, JAX emits plain HLO, and no calls to LAPACK.
         lowered = jitted.trace(*args, **kwargs).lower(lowering_platforms=("hlod",))
-        donate = [i for i, info in enumerate(jax.tree.leaves(lowered.args_info)) if info.donated]
+        # JAX would also refuse to donate there, so we name the leaves ourselves.
+        owners = [
+            place
+            for place, value in given.items()
+            if place not in self._static
+            for _ in jax.tree.leaves(value)
+        ]
+        donate = [leaf for leaf, place in enumerate(owners) if place in self._donated]
         executable = client.compile(lowered, self._target, donate=donate)
         dtypes = [info.dtype for info in jax.tree.leaves(lowered.out_info)]
         return _Compiled(executable, lowered.out_tree, dtypes)
@@ -107,8 +114,9 @@ def jit(**options: Any) -> Callable[[Callable[..., Any]], JitFunction]: ...
 def jit(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Like jax.jit, pytrees included, on a daemon.
 
-    It takes jax.jit's `static_argnums`, `static_argnames` and `donate_argnums`, a `target`, and a
-    `client`. Without a client, it uses that of a Buffer among the arguments, or else $HLOD_SERVER.
+    It takes jax.jit's static_argnums, static_argnames, donate_argnums and donate_argnames, a
+    `target`, and a `client`. Without a client, it uses that of a Buffer among the arguments, or
+    else connects to $HLOD_SERVER.
     """
     if function is None:
         return functools.partial(jit, **options)
@@ -119,15 +127,15 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
     return (value,) if isinstance(value, int | str) else tuple(value)
 
 
-def _static_parameters(function: Callable[..., Any], numbers: Any, names: Any) -> set[int | str]:
-    """Returns their positions and their names, since a caller may use either."""
-    static = {*_as_tuple(numbers), *_as_tuple(names)}
-    parameters = inspect.signature(function).parameters.values() if static else ()
+def _places(function: Callable[..., Any], numbers: Any, names: Any) -> set[int | str]:
+    """Returns both the positions and the names of some parameters, as a caller may use either."""
+    places = {*_as_tuple(numbers), *_as_tuple(names)}
+    parameters = inspect.signature(function).parameters.values() if places else ()
     for position, parameter in enumerate(parameters):
-        places = {position, parameter.name}
-        if parameter.kind is parameter.POSITIONAL_OR_KEYWORD and static & places:
-            static |= places
-    return static
+        both = {position, parameter.name}
+        if parameter.kind is parameter.POSITIONAL_OR_KEYWORD and places & both:
+            places |= both
+    return places
 
 
 def _client_of(leaves: list[Any]) -> Client | None:
@@ -148,7 +156,7 @@ def _type_of(leaf: Any) -> tuple[tuple[int, ...], Any, bool]:
 def _is_key(dtype: Any) -> bool:
     import jax
 
-    return not isinstance(dtype, np.dtype) and jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key)
+    return not isinstance(dtype, np.dtype) and jax.numpy.issubdtype(dtype, jax.dtypes.prng_key)
 
 
 def _to_argument(leaf: Any, dtype: Any) -> Any:
@@ -162,4 +170,6 @@ def _to_argument(leaf: Any, dtype: Any) -> Any:
 def _to_result(buffer: Buffer, dtype: Any) -> Any:
     import jax
 
-    return jax.random.wrap_key_data(buffer.numpy(), dtype=dtype) if _is_key(dtype) else buffer
+    if not _is_key(dtype):
+        return buffer
+    return jax.random.wrap_key_data(jax.numpy.asarray(buffer.numpy()), dtype=dtype)

@@ -1,0 +1,50 @@
+// Tells ThreadSanitizer what it cannot see in the prebuilt libraries.
+
+#include <sanitizer/tsan_interface.h>
+
+#include <cstdint>
+
+// The linker sends our calls of absl::Mutex here. Otherwise they would order nothing.
+#define HLOD_MUTEX(prefix, method) __asm__(prefix "_ZN4absl12lts_202601075Mutex" method)
+#define HLOD_AWAIT "11AwaitCommonERKNS0_9ConditionENS0_24synchronization_internal13KernelTimeoutE"
+
+void RealLock(void* mutex) HLOD_MUTEX("__real_", "4lockEv");
+void Lock(void* mutex) HLOD_MUTEX("__wrap_", "4lockEv");
+void RealUnlock(void* mutex) HLOD_MUTEX("__real_", "6unlockEv");
+void Unlock(void* mutex) HLOD_MUTEX("__wrap_", "6unlockEv");
+bool RealAwait(void* mutex, const void* condition, uint64_t timeout)
+    HLOD_MUTEX("__real_", HLOD_AWAIT);
+bool Await(void* mutex, const void* condition, uint64_t timeout) HLOD_MUTEX("__wrap_", HLOD_AWAIT);
+
+void Lock(void* mutex) {
+  RealLock(mutex);
+  __tsan_acquire(mutex);
+}
+
+void Unlock(void* mutex) {
+  __tsan_release(mutex);
+  RealUnlock(mutex);
+}
+
+bool Await(void* mutex, const void* condition, uint64_t timeout) {
+  __tsan_release(mutex);
+  const bool holds = RealAwait(mutex, condition, timeout);
+  __tsan_acquire(mutex);
+  return holds;
+}
+
+extern "C" const char* __tsan_default_suppressions() {
+  return R"(
+# The mutex calls a condition while it is held, but between the notes above.
+race:absl::*::Condition::
+# These order their own allocations and copies with locks and atomics that are not instrumented.
+called_from_lib:libgrpc.so
+called_from_lib:libgrpc++.so
+called_from_lib:libgpr.so
+called_from_lib:libprotobuf.so
+called_from_lib:libLLVM
+called_from_lib:libdnnl.so
+called_from_lib:libcrypto.so
+called_from_lib:libssl.so
+)";
+}
