@@ -1,5 +1,6 @@
 #include "backends/llvm/lower_kernel.h"
 
+#include <bit>
 #include <cstdlib>
 #include <numeric>
 #include <vector>
@@ -29,6 +30,7 @@ class FunctionBuilder {
   llvm::Type* TypeOf(const Node& node) { return TypeOf(node.type, node.lanes); }
   llvm::BasicBlock* NewBlock() { return llvm::BasicBlock::Create(ir_.getContext(), "", function_); }
   Value* Operand(const Node& node, int position);
+  Value* Resized(Value* vector, int lanes);
   Value* BufferAddress(const kernel::Buffer& buffer);
 
   void EmitBlock(int32_t block);
@@ -61,6 +63,18 @@ class FunctionBuilder {
 
 llvm::Align AlignOf(const Node& node) { return llvm::Align(ByteWidth(node.type)); }
 
+// From one basic block to another, LLVM takes apart any vector whose length is no power of two.
+int PaddedLanes(int lanes) { return static_cast<int>(std::bit_ceil(static_cast<unsigned>(lanes))); }
+
+Value* FunctionBuilder::Resized(Value* vector, int lanes) {
+  const auto* type = llvm::dyn_cast<llvm::FixedVectorType>(vector->getType());
+  if (type == nullptr || type->getNumElements() == lanes) return vector;
+  llvm::SmallVector<int, 64> picks(lanes, llvm::PoisonMaskElem);
+  std::iota(picks.begin(),
+            picks.begin() + std::min<int>(lanes, static_cast<int>(type->getNumElements())), 0);
+  return ir_.CreateShuffleVector(vector, picks);
+}
+
 llvm::Type* FunctionBuilder::TypeOf(kernel::Type type, int lanes) {
   llvm::Type* scalar = ir_.getIntNTy(type == kernel::Type::kPred ? 1 : BitWidth(type));
   if (type == kernel::Type::kF16) scalar = ir_.getHalfTy();
@@ -78,7 +92,18 @@ Value* FunctionBuilder::Operand(const Node& node, int position) {
     const llvm::APInt bits(width, constant.immediate, false, true);
     values_[id] = ir_.CreateBitCast(ir_.getInt(bits), TypeOf(constant));
   }
-  return values_[id];
+  const int lanes = kernel_.nodes[id].lanes;
+  auto* defined = llvm::dyn_cast<llvm::Instruction>(values_[id]);
+  if (defined == nullptr || defined->getParent() == ir_.GetInsertBlock() ||
+      lanes == PaddedLanes(lanes))
+    return values_[id];
+  Value* padded = nullptr;
+  {
+    const llvm::IRBuilderBase::InsertPointGuard guard(ir_);
+    ir_.SetInsertPoint(defined->getNextNode());
+    padded = Resized(defined, PaddedLanes(lanes));
+  }
+  return Resized(padded, lanes);
 }
 
 Value* FunctionBuilder::BufferAddress(const kernel::Buffer& buffer) {
@@ -348,9 +373,11 @@ void FunctionBuilder::EmitBlock(int32_t block) {
     } else if (node.op == Op::kStore || node.op == Op::kScatter) {
       EmitStore(node);
     } else if (node.op == Op::kGet) {
-      values_[id] = ir_.CreateLoad(TypeOf(node), variables_[node.target]);
+      values_[id] = Resized(
+          ir_.CreateLoad(TypeOf(node.type, PaddedLanes(node.lanes)), variables_[node.target]),
+          node.lanes);
     } else if (node.op == Op::kSet) {
-      ir_.CreateStore(Operand(node, 0), variables_[node.target]);
+      ir_.CreateStore(Resized(Operand(node, 0), PaddedLanes(node.lanes)), variables_[node.target]);
     } else if (node.op >= Op::kFor) {
       EmitControl(node);
     } else {
@@ -367,7 +394,7 @@ llvm::Function* FunctionBuilder::Build() {
   ir_.SetInsertPoint(NewBlock());
   for (const kernel::Buffer& buffer : kernel_.buffers) buffers_.push_back(BufferAddress(buffer));
   for (const kernel::VariableType& variable : kernel_.variables) {
-    variables_.push_back(ir_.CreateAlloca(TypeOf(variable.type, variable.lanes)));
+    variables_.push_back(ir_.CreateAlloca(TypeOf(variable.type, PaddedLanes(variable.lanes))));
   }
   EmitBlock(0);
   ir_.CreateRetVoid();

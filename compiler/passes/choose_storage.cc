@@ -175,8 +175,11 @@ Tree Chooser::TreeOf(const Instruction& instruction) const {
   }
   tree.size *= std::max<int64_t>(terms, 1);
   tree.cost *= terms;
-  if (instruction.opcode == Opcode::kBroadcast)
-    tree.cost = ElementCount(*instruction.operand(0)) > 1 ? tree.cost : 0;
+  // A scalar is worked out once for a whole loop.
+  if (instruction.opcode == Opcode::kBroadcast && ElementCount(*instruction.operand(0)) == 1 &&
+      ElementCount(instruction) > kMaxInlinedConstant) {
+    tree.cost = 0;
+  }
   return tree;
 }
 

@@ -33,7 +33,7 @@ const llvm::Target* InitializeLlvm() {
   LLVMInitializeX86AsmPrinter();
   // Kernels arrive vectorised, hoisted and without common subexpressions, so the passes that look
   // for those cost time and find nothing.
-  std::vector<const char*> flags = {
+  const char* const flags[] = {
       "hlod",
       "-disable-lsr",
       "-disable-cgp",
@@ -58,10 +58,7 @@ const llvm::Target* InitializeLlvm() {
       "-x86-disable-avoid-SFB",
       "-lower-interleaved-accesses=false",
   };
-  if (const char* extra = getenv("HLOD_LLVM_FLAGS")) {
-    for (char* f = strtok(strdup(extra), " "); f; f = strtok(nullptr, " ")) flags.push_back(f);
-  }
-  llvm::cl::ParseCommandLineOptions(static_cast<int>(std::size(flags)), flags.data());
+  llvm::cl::ParseCommandLineOptions(static_cast<int>(std::size(flags)), flags);
   std::string error;
   return llvm::TargetRegistry::lookupTarget(llvm::Triple("x86_64-unknown-linux-gnu"), error);
 }

@@ -246,8 +246,10 @@ LoopPlan Planner::Run() {
     best.unrolled = true;
     return best;
   }
+  // Merging lanes takes as long as this many vectors of terms.
+  const int64_t merge = space_.splits_totals ? 4 : 32;
   if (CanVectorize(last) && IsContiguous(last) &&
-      axes_.extents[last] >= (axes_.serial[last] ? 4 : 1) * native) {
+      axes_.extents[last] >= (axes_.serial[last] ? merge : 1) * native) {
     best = unroll_if_small(Arrange(last, native));
   } else {
     double least = best.unrolled ? Try(best).cycles : scalar_.cycles;

@@ -50,6 +50,9 @@ class ProgramBuilder {
   void DescribeStage(const Instruction& fusion, int64_t tiles, wire::Step& step);
   absl::Status DescribeLoop(const Instruction& loop, wire::Step& step);
 
+  bool IsLoopInvariant(const Instruction* array) const;
+
+  const Instruction* loop_ = nullptr;  // The innermost whose body is being added.
   const BufferAssignment& assignment_;
   KernelSet& kernels_;
   wire::Program& program_;
@@ -126,6 +129,22 @@ void ProgramBuilder::DescribeStage(const Instruction& fusion, int64_t tiles, wir
   step.mutable_kernel()->set_entry(kernels_.Add(std::move(key), size, std::move(recipe)));
 }
 
+// A constant, or state that the body passes through, so that the loop does not define it anew.
+bool ProgramBuilder::IsLoopInvariant(const Instruction* array) const {
+  const Dataflow& dataflow = assignment_.dataflow();
+  for (ValueId id = dataflow.ValuesOf(array)[0]; id != kNoValue; id = dataflow.ArgumentFor(id)) {
+    const ValueInfo& value = dataflow.value(id);
+    if (value.instruction->opcode == Opcode::kConstant) return true;
+    const std::vector<Instruction*>& body = loop_->called[0]->instructions();
+    if (value.instruction->opcode == Opcode::kParameter &&
+        value.instruction->id < std::ssize(body) &&
+        body[value.instruction->id] == value.instruction) {
+      return dataflow.ValuesOf(loop_->called[0]->root())[value.leaf] == id;
+    }
+  }
+  return false;
+}
+
 absl::Status ProgramBuilder::DescribeLoop(const Instruction& loop, wire::Step& step) {
   if (FitsOneKernel(loop)) {
     HLOD_ASSIGN_OR_RETURN(LoopKernel built, BuildLoopKernel(loop, assignment_, kernels_.traits()));
@@ -135,8 +154,11 @@ absl::Status ProgramBuilder::DescribeLoop(const Instruction& loop, wire::Step& s
     return absl::OkStatus();
   }
   AddAddress(assignment_.BufferOf(loop.called[1]->root()), step);
+  const Instruction* outer = std::exchange(loop_, nullptr);
   HLOD_ASSIGN_OR_RETURN(const int32_t condition, AddSequence(*loop.called[1]));
+  loop_ = &loop;
   HLOD_ASSIGN_OR_RETURN(const int32_t body, AddSequence(*loop.called[0]));
+  loop_ = outer;
   step.mutable_loop()->set_condition(condition);
   step.mutable_loop()->set_body(body);
   return absl::OkStatus();
@@ -185,7 +207,11 @@ absl::Status ProgramBuilder::AddSteps(const Instruction& instruction, int64_t ti
       if (address.space() != wire::Address::TILE) continue;
       address.set_tile_bias(assignment_.aliases().buffers()[buffer].bytes / tiles);
     }
-    return DescribeLibraryStep(instruction, kernels_, step);
+    HLOD_RETURN_IF_ERROR(DescribeLibraryStep(instruction, kernels_, step));
+    if (step.has_matrix_product() && loop_ != nullptr) {
+      step.mutable_matrix_product()->set_rhs_is_loop_invariant(
+          IsLoopInvariant(instruction.operand(1)));
+    }
   }
   return absl::OkStatus();
 }

@@ -13,6 +13,11 @@
 namespace hlod::cpu {
 namespace {
 
+uint64_t NewExecution() {
+  static std::atomic<uint64_t> count = 0;
+  return ++count;
+}
+
 absl::Status RunTimed(const Step& step, const Frame& frame, StepProfile& profile) {
   const auto start = std::chrono::steady_clock::now();
   absl::Status status = step.Run(frame);
@@ -98,6 +103,7 @@ LoadedStep LoadCountDraws(const StepContext& context) {
 LoadedStep LoadLoop(const Sequence& condition, const Sequence& body, const StepContext& context) {
   return StepFrom([&condition, &body, goes_on = context.pointers[0],
                    tuner = std::make_unique<GrainTuner>()](Frame frame) {
+    frame.looping = NewExecution();
     while (true) {
       const GrainTuner::Trip trip = tuner->Next();
       const auto start = trip.trial < 0 ? std::chrono::steady_clock::time_point()
@@ -125,10 +131,9 @@ LoadedStep LoadBranch(bool on_pred, std::vector<const Sequence*> branches,
 
 // The steps inside a tile can fail only by being cancelled, which the enclosing sequence notices.
 LoadedStep LoadTiles(const wire::Tiles& tiles, const Sequence& body, int64_t tile_bytes) {
-  static std::atomic<uint64_t> tilings = 0;
   return StepFrom(
       [&body, count = tiles.count(), cycles = tiles.cycles(), tile_bytes](const Frame& frame) {
-        const uint64_t tiling = ++tilings;
+        const uint64_t tiling = NewExecution();
         auto run_tile = [&](int64_t tile, int thread) {
           Frame inner = frame;
           inner.pool = nullptr;

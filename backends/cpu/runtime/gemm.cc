@@ -30,7 +30,7 @@ PackedBlocks& ThreadBlocks() {
   return *kBlocks;
 }
 
-// All of a right operand, packed, for the further tiles that this thread takes.
+// All of a right operand, packed, for the further tiles or trips that this thread takes.
 struct KeptOperand {
   static constexpr int64_t kMaxBytes = 1 << 20;
   struct alignas(64) Memory {
@@ -42,10 +42,11 @@ struct KeptOperand {
   std::unique_ptr<Memory> memory;
 };
 
-// Returns where the operand is kept, and whether it is there already.
-std::pair<char*, bool> FindKept(const Gemm& g) {
-  thread_local std::array<KeptOperand, 8> kept;
-  thread_local uint64_t clock = 0;
+// Returns where the operand is kept, or null, and whether it is there already.
+std::pair<char*, bool> FindKept(const Gemm& g, bool may_evict) {
+  thread_local std::array<KeptOperand, 16> kept;
+  thread_local uint64_t clock = kept.size();
+  ++clock;
   const std::array<int64_t, 6> key = {static_cast<int64_t>(g.b_version),
                                       reinterpret_cast<int64_t>(g.b),
                                       g.depth,
@@ -55,13 +56,16 @@ std::pair<char*, bool> FindKept(const Gemm& g) {
   auto* place = std::ranges::find(kept, key, &KeptOperand::key);
   const bool found = place != kept.end();
   if (!found) {
-    place = std::ranges::find_if(kept, [&](const KeptOperand& x) { return x.key[0] != key[0]; });
+    place = std::ranges::find_if(kept, [&](const KeptOperand& x) {
+      return x.key[0] < key[0] && x.last_use + kept.size() <= clock;
+    });
+    if (place == kept.end() && !may_evict) return {};
     if (place == kept.end()) place = std::ranges::min_element(kept, {}, &KeptOperand::last_use);
     if (place->memory == nullptr)
       place->memory = std::make_unique_for_overwrite<KeptOperand::Memory>();
     place->key = key;
   }
-  place->last_use = ++clock;
+  place->last_use = clock;
   return {place->memory->bytes, found};
 }
 
@@ -249,12 +253,16 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
   const int64_t row_step = even_step(gemm.rows, kBlockRows, kTileRows);
   // Packing pays where a panel is read often, and would otherwise be spread over the cache.
   const bool packs_a = gemm.a_depth.back().stride * sizeof(T) > 256;
-  const bool packs_b = gemm.b_column_stride != 1 || gemm.columns % kWidth != 0 ||
-                       (gemm.rows > 4 * kTileRows && gemm.b_depth_stride * sizeof(T) > 128);
+  const bool spread = gemm.b_depth_stride * sizeof(T) > 128;
+  const bool must_pack_b = gemm.b_column_stride != 1 || gemm.columns % kWidth != 0 ||
+                           (spread && gemm.rows > 4 * kTileRows);
   const int64_t padded_columns = (gemm.columns + kWidth - 1) / kWidth * kWidth;
-  const bool keeps_b = packs_b && gemm.b_version != 0 &&
-                       padded_columns * gemm.depth * sizeof(T) <= KeptOperand::kMaxBytes;
-  const auto [kept, was_kept] = keeps_b ? FindKept(gemm) : std::pair<char*, bool>();
+  const bool fits = padded_columns * gemm.depth * sizeof(T) <= KeptOperand::kMaxBytes;
+  const auto [kept, was_kept] = (must_pack_b || spread) && fits && gemm.b_version != 0
+                                    ? FindKept(gemm, must_pack_b)
+                                    : std::pair<char*, bool>();
+  const bool keeps_b = kept != nullptr;
+  const bool packs_b = must_pack_b || keeps_b;
   int64_t row_offsets[kBlockRows];
   int64_t depth_offsets[kMaxDepth];
 

@@ -78,7 +78,9 @@ class MatrixProductStep final : public Step {
   void Multiply(const Frame& frame, Span rows, Span columns) const {
     const wire::MatrixProduct& p = product_;
     if (columns.begin == columns.end) return;
-    const bool reuses_b = frame.tiles > batch_ && pointers_[1].base != Pointer::kInTile;
+    uint64_t version =
+        frame.tiles > batch_ && pointers_[1].base != Pointer::kInTile ? frame.tiling : 0;
+    if (p.rhs_is_loop_invariant()) version = frame.looping;
     for (int64_t row = rows.begin; row < rows.end;) {
       const int64_t first = row % rows_;
       const int64_t count = std::min(rows.end - row, rows_ - first);
@@ -105,7 +107,7 @@ class MatrixProductStep final : public Step {
           .b_column_stride = p.rhs_column_stride(),
           .c = frame.Resolve(pointers_[2]) + result * width_,
           .c_row_stride = p.result_row_stride(),
-          .b_version = reuses_b ? frame.tiling : 0,
+          .b_version = version,
       });
       row += count;
     }

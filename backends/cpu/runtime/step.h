@@ -39,7 +39,10 @@ struct Frame {
   int64_t tile = 0;
   int64_t tiles = 1;
   char* tile_memory = nullptr;
-  uint64_t tiling = 0;  // Tells this execution of the tiled fusion from all others.
+  // These tell the present execution of the tiled fusion, and of the innermost loop, from all
+  // others.
+  uint64_t tiling = 0;
+  uint64_t looping = 0;
 
   char* Resolve(const Pointer& pointer) const {
     if (pointer.base != Pointer::kInTile) return bases[pointer.base] + pointer.offset;
