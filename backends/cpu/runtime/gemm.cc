@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 #include "backends/cpu/runtime/flush_subnormals.h"
@@ -19,6 +20,8 @@ constexpr int kTileRows = 6;
 constexpr int64_t kMaxDepth = 256;
 constexpr int64_t kBlockRows = 32 * kTileRows;
 constexpr int64_t kBlockBytes = 512;  // Of a row of b that is packed at once.
+
+constexpr int64_t kRowsAhead = 8;  // Packing jumps from row to row, which no hardware foresees.
 
 struct alignas(64) PackedBlocks {
   char a[kBlockRows * kMaxDepth * 8 + 64];
@@ -93,6 +96,7 @@ HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
   for (int i = 0; i < kRows; ++i) {
     rows[i] = tile.a + tile.row_offsets[std::min<int64_t>(i, tile.rows - 1)];
   }
+  for (int i = 0; i < kRows; ++i) __builtin_prefetch(tile.c + i * tile.c_stride + kLanes, 1);
   V sums[kRows][kVectors] = {};
   const T* b = tile.b;
 #pragma nounroll  // Unrolled, it spills.
@@ -132,6 +136,24 @@ HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
   }
 }
 
+// A tile is a function of its own, so that its loop has all the registers.
+template <typename T, int kRows, int kVectors>
+[[gnu::noinline]] void MultiplyTileIn(std::integral_constant<int, 16>, const Tile<T>& tile) {
+  MultiplyTile<T, 16, kRows, kVectors>(tile);
+}
+
+template <typename T, int kRows, int kVectors>
+[[gnu::noinline, HLOD_AVX2]] void MultiplyTileIn(std::integral_constant<int, 32>,
+                                                 const Tile<T>& tile) {
+  MultiplyTile<T, 32, kRows, kVectors>(tile);
+}
+
+template <typename T, int kRows, int kVectors>
+[[gnu::noinline, HLOD_AVX512]] void MultiplyTileIn(std::integral_constant<int, 64>,
+                                                   const Tile<T>& tile) {
+  MultiplyTile<T, 64, kRows, kVectors>(tile);
+}
+
 // Goes down the rows of `tile`, which may be many.
 template <typename T, int kBytes, int kVectors>
 HLOD_INLINE void MultiplyPanel(Tile<T> tile) {
@@ -140,14 +162,15 @@ HLOD_INLINE void MultiplyPanel(Tile<T> tile) {
       return MultiplyPanel<T, kBytes, kVectors / 2>(tile);
     }
   }
+  constexpr std::integral_constant<int, kBytes> kRegisters;
   for (int64_t left = tile.rows; left > 0; left -= kTileRows) {
     tile.rows = std::min<int64_t>(left, kTileRows);
     if (left > 4) {
-      MultiplyTile<T, kBytes, kTileRows, kVectors>(tile);
+      MultiplyTileIn<T, kTileRows, kVectors>(kRegisters, tile);
     } else if (left > 2) {
-      MultiplyTile<T, kBytes, 4, kVectors>(tile);
+      MultiplyTileIn<T, 4, kVectors>(kRegisters, tile);
     } else {
-      MultiplyTile<T, kBytes, 2, kVectors>(tile);
+      MultiplyTileIn<T, 2, kVectors>(kRegisters, tile);
     }
     tile.row_offsets += kTileRows;
     tile.c += kTileRows * tile.c_stride;
@@ -168,6 +191,7 @@ HLOD_INLINE void PackColumns(const T* b, int64_t row_stride, int64_t column_stri
     done_columns = columns / kWidth * kWidth;
     for (int64_t k = 0; k < depth; ++k) {
       for (int64_t j = 0; j < done_columns; j += kWidth) {
+        __builtin_prefetch(b + (k + kRowsAhead) * row_stride + j);
         std::memcpy(panels + j * depth + k * kWidth, b + k * row_stride + j, kWidth * sizeof(T));
       }
     }
@@ -203,6 +227,8 @@ HLOD_INLINE void PackRows(const T* a, int64_t* row_offsets, const int64_t* depth
       for (int64_t k = first; k < last; ++k) {
         T* to = panels + i * depth + k * kTileRows;
         if (adjacent) {
+          __builtin_prefetch(a + depth_offsets[std::min(k + kRowsAhead, depth - 1)] +
+                             row_offsets[i]);
           std::memcpy(to, a + depth_offsets[k] + row_offsets[i], kTileRows * sizeof(T));
         } else {
 #pragma clang loop unroll(disable) vectorize(disable)
