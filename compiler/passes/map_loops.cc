@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "compiler/analysis/call_graph.h"
 #include "compiler/analysis/loop_analysis.h"
+#include "compiler/analysis/use_table.h"
 #include "compiler/rewrite/lift.h"
 #include "compiler/rewrite/patterns.h"
 #include "compiler/rewrite/rewrite.h"
@@ -68,8 +69,7 @@ Instruction* MapLoop(const Instruction& loop, Module& module, Rewriter& b) {
   const Computation& condition = *loop.called[1];
   const Instruction* any = condition.root();
   if (any->opcode != Opcode::kReduce || AsCommutativeReducer(*any->called[0]) != Opcode::kOr ||
-      !IsSplatOf(any->operand(1), 0) || body.root()->opcode != Opcode::kTuple ||
-      b.UseCount(&loop) > kMaxResults) {
+      !IsSplatOf(any->operand(1), 0) || body.root()->opcode != Opcode::kTuple) {
     return nullptr;
   }
   Instruction* active = any->operand(0);
@@ -118,8 +118,13 @@ Instruction* MapLoop(const Instruction& loop, Module& module, Rewriter& b) {
 absl::StatusOr<bool> MapLoops(Module& module) {
   bool changed = false;
   for (Computation* computation : ControlComputations(module)) {
+    if (std::ranges::count(computation->instructions(), Opcode::kWhile, &Instruction::opcode) ==
+        0) {
+      continue;
+    }
+    const UseTable uses(*computation);
     changed |= RewriteEach(*computation, Opcode::kWhile, [&](Instruction& loop, Rewriter& b) {
-      return MapLoop(loop, module, b);
+      return std::ssize(uses.UsersOf(&loop)) <= kMaxResults ? MapLoop(loop, module, b) : nullptr;
     });
   }
   return changed;
