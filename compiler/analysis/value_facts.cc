@@ -100,6 +100,11 @@ Facts Interpreted(const Instruction& instruction, Operands operands, ElementBudg
 }
 
 Facts Elementwise(const Instruction& instruction, Operands operands, ElementBudget& budget) {
+  // Most integer arithmetic is on unknown values, and should cost next to nothing.
+  if (IsInteger(instruction.type()) && operands.size() > 1 &&
+      std::ranges::count(operands, nullptr) == std::ssize(operands)) {
+    return nullptr;
+  }
   absl::InlinedVector<Interval, 3> at(operands.size());
   if (std::ranges::any_of(operands, DiffersByElement) &&
       budget.Spend(kIntervalCost * SizeOf(instruction.shape))) {
@@ -113,7 +118,11 @@ Facts Elementwise(const Instruction& instruction, Operands operands, ElementBudg
   for (int64_t i = 0; i < std::ssize(at); ++i) {
     at[i] = RangeOf(operands[i], instruction.operand(i)->type());
   }
-  return UniformFacts(ApplyToIntervals(instruction, at));
+  const Interval all = ApplyToIntervals(instruction, at);
+  const Interval any = Interval::Any(instruction.type());
+  const bool says_nothing =
+      IsInteger(instruction.type()) && all.lower == any.lower && all.upper == any.upper;
+  return says_nothing ? nullptr : UniformFacts(all);
 }
 
 // If the instruction only moves elements, how many of its first operands they come from.

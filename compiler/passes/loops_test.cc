@@ -4,12 +4,15 @@
 
 #include "absl/strings/str_replace.h"
 #include "compiler/analysis/loop_analysis.h"
+#include "compiler/passes/eliminate_dead_code.h"
 #include "compiler/passes/fold_known_values.h"
 #include "compiler/passes/hoist_loop_invariants.h"
 #include "compiler/passes/loop_rewrite.h"
+#include "compiler/passes/map_loops.h"
 #include "compiler/passes/prune_loop_state.h"
 #include "compiler/passes/remove_short_loops.h"
 #include "compiler/passes/sink_loop_constants.h"
+#include "compiler/passes/unroll_loops.h"
 #include "compiler/testing/module_testing.h"
 #include "gtest/gtest.h"
 
@@ -227,6 +230,44 @@ TEST(RemoveShortLoops, RemovesLoopsOfNoTripOrOne) {
   EXPECT_THAT(RootOf(once), Is("add(parameter(0), parameter(1))"));
   EXPECT_EQ(Count(once, kWhile), 0);
   EXPECT_FALSE(Changes(RemoveShortLoops, CountedLoop(kAddW, "2")));
+}
+
+TEST(UnrollLoops, WritesOutAFewCheapTrips) {
+  const Module module = After({UnrollLoops, PruneLoopState}, CountedLoop(kAddW, "3"));
+  EXPECT_EQ(Count(module, kWhile), 0);
+  EXPECT_EQ(Count(module, kAdd), 6);
+  EXPECT_FALSE(Changes(UnrollLoops, CountedLoop(kAddW, "1000")));
+}
+
+TEST(MapLoops, RunsAMaskedLoopOnEachElement) {
+  const Module module = After({MapLoops, EliminateDeadCode}, R"(
+    either { a = pred[] parameter(0) b = pred[] parameter(1) ROOT c = pred[] or(a, b) }
+    test {
+      s = (s32[16]) parameter(0)
+      x = s32[16] get-tuple-element(s), index=0
+      limit = s32[] constant(100)
+      limits = s32[16] broadcast(limit), dimensions={}
+      active = pred[16] compare(x, limits), direction=LT
+      no = pred[] constant(false)
+      ROOT any = pred[] reduce(active, no), dimensions={0}, to_apply=either
+    }
+    body {
+      s = (s32[16]) parameter(0)
+      x = s32[16] get-tuple-element(s), index=0
+      limit = s32[] constant(100)
+      limits = s32[16] broadcast(limit), dimensions={}
+      active = pred[16] compare(x, limits), direction=LT
+      twice = s32[16] add(x, x)
+      next = s32[16] select(active, twice, x)
+      ROOT t = (s32[16]) tuple(next)
+    }
+    ENTRY main {
+      x = s32[16] parameter(0)
+      first = (s32[16]) tuple(x)
+      ROOT loop = (s32[16]) while(first), condition=test, body=body
+    })");
+  EXPECT_THAT(RootOf(module), Is("tuple(map(parameter(0)))"));
+  EXPECT_EQ(Only(module, kWhile)->shape.ToString(), "(s32[])");
 }
 
 std::string IndexedBy(std::string_view index, std::string_view trips = "4") {

@@ -174,6 +174,16 @@ TEST(CanonicalizeSorts, SortsByIntegerKeysAlongTheLastDimension) {
   EXPECT_THAT(Only(module, kSort)->dimensions, ElementsAre(1));
 }
 
+TEST(RotateShortAxes, PutsTheLongAxisLast) {
+  const Module module = After({PassNamed("rotate-short-axes"), PassNamed("dce")}, Entry(R"(
+    points = f32[64,3] parameter(0)
+    from = f32[64,64,3] broadcast(points), dimensions={0,2}
+    to = f32[64,64,3] broadcast(points), dimensions={1,2}
+    products = f32[64,64,3] multiply(from, to)
+    r = f32[64,64] reduce(products, zero), dimensions={2}, to_apply=sum)"));
+  EXPECT_THAT(Only(module, kMultiply)->shape.dims(), ElementsAre(64, 3, 64));
+}
+
 TEST(SplitReductions, SplitsALongSum) {
   ExpectRoot("split-reductions",
              "x = f32[65536] parameter(0) r = f32[] reduce(x, one), dimensions={0}, to_apply=sum",

@@ -141,7 +141,8 @@ void Generator::Conditional() {
     const std::vector<Instruction*> leaves = b().Leaves(b().Parameter(0, tuple->shape));
     for (size_t i = 0; i < leaves.size(); ++i)
       inner.values.push_back({leaves[i], arguments[i].bound});
-    for (int64_t count = Below(4); count > 0; --count) OneIn(4) ? Update() : AddOperation();
+    for (int64_t count = Below(4); count > 0; --count)
+      !in_map_&& OneIn(4) ? Update() : AddOperation();
     std::vector<Instruction*> values;
     for (Value& result : results) {
       const Value x = Recent(result.shape());
@@ -163,11 +164,13 @@ void Generator::Map() {
   const Value y = Like({DrawType(), x.dims()});
   if (x.shape().element_count() > 6000) return;
   Computation* function = case_.module.AddComputation("mapped");
-  Scope inner = {Builder(*function), {}, kMaxDepth};
+  Scope inner = {Builder(*function), {}, 1};
   Scope* outer = std::exchange(scope_, &inner);
   inner.values = {{b().Parameter(1, Shape::Scalar(y.type())), y.bound},
                   {b().Parameter(0, Shape::Scalar(x.type())), x.bound}};
-  for (int64_t n = Below(4); n > 0; --n) OneIn(3) ? Comparison() : Arithmetic();
+  in_map_ = true;
+  for (int64_t n = Below(5); n > 0; --n) AddOperation();
+  in_map_ = false;
   const Value result = inner.values.back();
   function->set_root(result.instruction);
   scope_ = outer;

@@ -105,6 +105,9 @@ class Generator {
   void Dot();
   void Convolution();
   void Normalize();
+  void Pairwise();
+  void JoinSlices();
+  void ReduceTwoArrays();
   Opcode DrawReducer(Value& x, int64_t terms);
 
   // generator.cc: control flow.
@@ -119,7 +122,8 @@ class Generator {
   Case case_;
   Scope* scope_ = nullptr;
   int64_t max_elements_;
-  bool has_specials_;  // NaNs and infinities among the inputs.
+  bool in_map_ = false;  // Where all values are scalars.
+  bool has_specials_;    // NaNs and infinities among the inputs.
   std::vector<ElementType> types_;
   Dims sizes_;
   std::vector<Instruction*> close_results_;

@@ -37,20 +37,23 @@ Computation* AddScalarFunction(Module& module, const std::vector<ElementType>& t
 
 void Generator::AddOperation() {
   using G = Generator;
+  // The first few keep scalars scalar.
+  constexpr size_t kOnScalars = 6;
   static constexpr std::pair<void (G::*)(), int> kWeights[] = {
-      {&G::Arithmetic, 20}, {&G::Unary, 4},
-      {&G::Bitwise, 5},     {&G::Comparison, 7},
-      {&G::Conversion, 6},  {&G::MathFunction, 2},
-      {&G::Rearrange, 10},  {&G::Resize, 9},
-      {&G::Update, 6},      {&G::GatherOrScatter, 5},
-      {&G::Reduce, 8},      {&G::Window, 3},
-      {&G::Sort, 2},        {&G::Dot, 5},
-      {&G::Convolution, 2}, {&G::Normalize, 3},
-      {&G::While, 4},       {&G::Conditional, 2},
-      {&G::Map, 1},         {&G::MaskedLoop, 1},
+      {&G::Arithmetic, 20}, {&G::Unary, 4},           {&G::Bitwise, 5},
+      {&G::Comparison, 7},  {&G::While, 4},           {&G::Conditional, 2},
+      {&G::Conversion, 6},  {&G::MathFunction, 2},    {&G::Rearrange, 10},
+      {&G::Resize, 9},      {&G::Update, 6},          {&G::GatherOrScatter, 5},
+      {&G::Reduce, 8},      {&G::Window, 3},          {&G::Sort, 2},
+      {&G::Dot, 5},         {&G::Convolution, 2},     {&G::Normalize, 3},
+      {&G::Map, 2},         {&G::MaskedLoop, 1},      {&G::Pairwise, 1},
+      {&G::JoinSlices, 1},  {&G::ReduceTwoArrays, 2},
   };
   int total = 0;
-  for (const auto& [add, weight] : kWeights) total += weight;
+  for (const auto& [add, weight] :
+       absl::MakeSpan(kWeights).subspan(0, in_map_ ? kOnScalars : SIZE_MAX)) {
+    total += weight;
+  }
   int64_t choice = Below(total);
   for (const auto& [add, weight] : kWeights) {
     choice -= weight;
@@ -452,13 +455,15 @@ void Generator::Sort() {
   }
   const bool two_keys = arrays.size() > 1 && IsInteger(arrays[1].type()) && OneIn(2);
   const Direction direction = OneOf({Direction::kLt, Direction::kGt});
+  const bool negates = OneIn(4);  // Hides the keys from the compiler.
   auto before = [&](Builder& f, const std::vector<Instruction*>& p) {
     auto compare = [&](Direction how) {
       Instruction* holds = f.Compare(how, p[0], p[1]);
       holds->mutable_attributes().total_order = total_order;
       return holds;
     };
-    Instruction* first = compare(direction);
+    const Direction opposite = direction == Direction::kLt ? Direction::kGe : Direction::kLe;
+    Instruction* first = negates ? f.Unary(Opcode::kNot, compare(opposite)) : compare(direction);
     if (!two_keys) return first;
     Instruction* second = f.Compare(Direction::kLt, p[2], p[3]);
     return f.Binary(Opcode::kOr, first, f.Binary(Opcode::kAnd, compare(Direction::kEq), second));
@@ -598,6 +603,86 @@ void Generator::Normalize() {
     Keep({b().Binary(Opcode::kAdd, centred, spread(Opcode::kAdd, centred)),
           x.bound * static_cast<double>(2 * x.dims()[dim] + 2)});
   }
+}
+
+// Distances between points, whose last axis is short.
+void Generator::Pairwise() {
+  const Dims dims = {DrawSize(), OneOf({16, 33, 70}), Between(2, 4)};
+  if (Product(dims) > std::max<int64_t>(max_elements_, 20'000)) return;
+  auto spread = [&](const Dims& positions) {
+    const Value points = Bounded(Like({kF32, Pick(dims, positions)}), 8);
+    return b().Broadcast(points.instruction, dims, positions);
+  };
+  Instruction* from = spread({0, 2});
+  Instruction* apart = b().Binary(Opcode::kSubtract, from, spread({1, 2}));
+  Instruction* squares = b().Binary(Opcode::kMultiply, apart, apart);
+  for (int64_t n = Between(1, 2); n > 0; --n) {
+    const Dims reduced = SomeDims(3);
+    Keep({b().Reduce(squares, b().Int(kF32, 0), reduced,
+                     AddReducer(case_.module, Opcode::kAdd, kF32)),
+          256 * static_cast<double>(Product(Pick(dims, reduced)))});
+  }
+}
+
+// The gradient of slices: parts that are padded into their places and added.
+void Generator::JoinSlices() {
+  const Value x = AnyOfRank(1, 4);
+  const int64_t dim = Below(x.rank());
+  const int64_t size = x.dims()[dim];
+  const int64_t count = OneOf({2, 3, 14});
+  if (x.type() == kF8E8M0Fnu || x.shape().element_count() * count > 4 * max_elements_) return;
+  Value sum = {nullptr, 0};
+  for (const int64_t place : OneIn(2) ? Sequence(count) : Shuffled(Sequence(count))) {
+    std::vector<PadDim> padding(x.rank());
+    padding[dim] = {place * size, (count - 1 - place) * size, 0};
+    const Value part = Like(x.shape());
+    Instruction* padded = b().Pad(part.instruction, b().Int(x.type(), 0), padding);
+    sum = {sum.instruction == nullptr ? padded : b().Binary(Opcode::kAdd, sum.instruction, padded),
+           std::max(sum.bound, part.bound)};
+  }
+  Keep(sum);
+}
+
+// A reduce, reduce-window or scatter of two arrays at once.
+void Generator::ReduceTwoArrays() {
+  Value x = AnyOfRank(1, 3);
+  const int64_t count = x.dims()[0];
+  if (count == 0) return;
+  Value y = Like({DrawType(), x.dims()});
+  const Opcode first = DrawReducer(x, count + 1);
+  const Opcode second = DrawReducer(y, count + 1);
+  auto both = [&](Builder& f, const std::vector<Instruction*>& p) {
+    Instruction* one = f.Binary(first, p[0], p[2]);
+    return f.Tuple({one, f.Binary(second, p[3], p[1])});
+  };
+  Instruction result(OneOf({Opcode::kReduce, Opcode::kReduceWindow, Opcode::kScatter}), {},
+                     {x.instruction, y.instruction});
+  result.called = {AddScalarFunction(case_.module, {x.type(), y.type(), x.type(), y.type()}, both)};
+  Dims dims = x.dims();
+  if (result.opcode == Opcode::kScatter) {
+    result.operands.insert(result.operands.end(),
+                           {Index(count, {count}), x.instruction, y.instruction});
+    result.mutable_attributes().indexing = {.window = Sequence(x.rank() - 1, 1),
+                                            .collapsed = {0},
+                                            .index_map = {0},
+                                            .index_vector_dim = 1};
+  } else {
+    result.operands.push_back(b().Constant(IdentityOf(first, x.type()).value_or(Literal())));
+    result.operands.push_back(b().Constant(IdentityOf(second, y.type()).value_or(Literal())));
+    if (result.opcode == Opcode::kReduce) {
+      result.dimensions = {0};
+      dims.erase(dims.begin());
+    } else {
+      std::vector<WindowDim>& window = result.mutable_attributes().window;
+      window.resize(x.rank());
+      window[0] = {.size = count <= 64 && OneIn(2) ? count : std::min<int64_t>(count, 2)};
+      window[0].pad_low = window[0].size - 1;
+    }
+  }
+  result.shape = Shape::Tuple({{x.type(), dims}, {y.type(), dims}});
+  const std::vector<Instruction*> leaves = b().Leaves(b().Add(std::move(result)));
+  Keep({leaves[0]});
+  if (!OneIn(3)) Keep({leaves[1]});
 }
 
 }  // namespace hlod
