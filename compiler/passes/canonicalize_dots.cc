@@ -1,6 +1,7 @@
 #include "compiler/passes/canonicalize_dots.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -50,7 +51,8 @@ Instruction* SwapUnderTranspose(const Instruction& transpose, Rewriter& b) {
   if (!uniform || rows == 0 || columns == 0 || transpose.dimensions.back() != batch + rows - 1) {
     return nullptr;
   }
-  const Dims moved = Join(Sequence(batch), Sequence(rows, batch + columns), Sequence(columns, batch));
+  const Dims moved =
+      Join(Sequence(batch), Sequence(rows, batch + columns), Sequence(columns, batch));
   return b.Transpose(AddDot(rhs, lhs, b), Pick(moved, transpose.dimensions));
 }
 
@@ -99,6 +101,39 @@ Side AsMatrix(const Side& side, bool depth_last, Builder& b) {
           Sequence(std::ssize(side.contracting), depth_last ? batch + std::ssize(free) : batch)};
 }
 
+// A small result of a long sum, as in the gradient of a small matrix, is summed in parts. Those run
+// on all threads, in tiles with their producers.
+Instruction* SplitDepth(const Side& lhs, const Side& rhs, Module& module, Builder& b) {
+  constexpr int64_t kMaxResults = 8192;
+  constexpr int64_t kPartDepth = 256;
+  const Dims leading = Sequence(std::ssize(lhs.contracting));
+  const Dims rows = Pick(lhs.sizes(), lhs.free());
+  const Dims columns = Pick(rhs.sizes(), rhs.free());
+  if (!lhs.batch.empty() || lhs.contracting != leading || rhs.contracting != leading ||
+      Product(rows) > kMaxResults / Product(columns)) {
+    return nullptr;
+  }
+  const int64_t depth = Product(Pick(lhs.sizes(), leading));
+  int64_t parts = std::min<int64_t>(depth / kPartDepth, 32);
+  while (parts > 1 && depth % parts != 0) --parts;
+  if (parts < 4) return nullptr;
+  Instruction* left = b.Reshape(lhs.value, Join({parts, depth / parts}, rows));
+  Instruction* partial = b.Dot(left, b.Reshape(rhs.value, Join({parts, depth / parts}, columns)),
+                               {{0}, {0}, {1}, {1}});
+  const ElementType type = partial->type();
+  return b.Reduce(partial, b.Int(type, 0), {0}, AddReducer(module, Opcode::kAdd, type));
+}
+
+// Whether f32 holds every partial sum of a product of integers exactly.
+bool IsExactInFloat(const Instruction& dot) {
+  double bound = static_cast<double>(TermCount(dot));
+  for (const Instruction* x : dot.operands) {
+    if (!IsInteger(x->type())) return false;
+    bound *= std::ldexp(1.0, BitWidth(x->type()) - (IsSigned(x->type()) ? 1 : 0));
+  }
+  return bound <= 0x1p24 && IsSigned(dot.type()) && BitWidth(dot.type()) >= 32;
+}
+
 Instruction* AsMatrices(const Side& lhs, const Side& rhs, Builder& b) {
   const Side left = AsMatrix(lhs, true, b);
   return AddDot(left, AsMatrix(rhs, false, b), b);
@@ -133,6 +168,7 @@ Instruction* Canonicalize(const Instruction& dot, bool in_kernel, Module& module
   ElementType type = dot.type();
   if (IsFloat(type) && BitWidth(type) < 32) type = ElementType::kF32;
   if (IsInteger(type) && blocked) type = IntegerType(std::max(BitWidth(type), 32), true);
+  if (blocked && IsExactInFloat(dot)) type = ElementType::kF32;
   for (Side* side : {&lhs, &rhs}) {
     if (IsInteger(type)) side->value = b.Convert(side->value, dot.type());
     side->value = b.Convert(side->value, type);
@@ -144,8 +180,9 @@ Instruction* Canonicalize(const Instruction& dot, bool in_kernel, Module& module
   for (Side* side : {&lhs, &rhs}) side->contracting = Pick(side->contracting, order);
 
   if (!blocked) return b.Convert(AsReduction(lhs, rhs, module, b), dot.type());
-  return b.Convert(IsComplex(type) ? AsRealMatrices(lhs, rhs, b) : AsMatrices(lhs, rhs, b),
-                   dot.type());
+  Instruction* product =
+      IsComplex(type) ? AsRealMatrices(lhs, rhs, b) : SplitDepth(lhs, rhs, module, b);
+  return b.Convert(product != nullptr ? product : AsMatrices(lhs, rhs, b), dot.type());
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "compiler/base/status_macros.h"
 #include "compiler/memory/insert_copies.h"
 #include "compiler/memory/schedule.h"
+#include "compiler/passes/alternate_buffers.h"
 #include "compiler/passes/canonicalize_convolutions.h"
 #include "compiler/passes/canonicalize_dots.h"
 #include "compiler/passes/canonicalize_sorts.h"
@@ -38,6 +39,7 @@ constexpr Pass kExpandOperations = {"expand-operations", ExpandOperations};
 constexpr Pass kInlineMaps = {"inline-maps", InlineMaps};
 constexpr Pass kUnrollLoops = {"unroll-loops", UnrollLoops};
 constexpr Pass kRotateShortAxes = {"rotate-short-axes", RotateShortAxes};
+constexpr Pass kAlternateBuffers = {"alternate-buffers", AlternateBuffers};
 constexpr Pass kMapLoops = {"map-loops", MapLoops};
 constexpr Pass kCanonicalizeSorts = {"canonicalize-sorts", CanonicalizeSorts};
 constexpr Pass kCanonicalizeConvolutions = {"canonicalize-convolutions", CanonicalizeConvolutions};
@@ -84,6 +86,7 @@ constexpr Pass kAllPasses[] = {
     kContractMultiplyAdds,
     kFuseLoops,
     kFuseTiles,
+    kAlternateBuffers,
     kSchedule,
     kInsertCopies,
 };
@@ -119,7 +122,8 @@ absl::Status RunPipeline(Module& module, PassManager& passes) {
       run_and_tidy({kMapLoops, kRotateShortAxes, kCanonicalizeSorts, kCanonicalizeConvolutions,
                     kCanonicalizeDots, kSplitReductions}));
   HLOD_RETURN_IF_ERROR(run_and_tidy({kHoistLoopInvariants, kPruneLoopState}));
-  return RunAll({kContractMultiplyAdds, kDce, kFuseLoops, kFuseTiles, kSchedule, kInsertCopies},
+  return RunAll({kContractMultiplyAdds, kDce, kFuseLoops, kFuseTiles, kAlternateBuffers, kSchedule,
+                 kInsertCopies},
                 module, passes)
       .status();
 }

@@ -10,7 +10,7 @@
 namespace hlod {
 namespace {
 
-constexpr int64_t kMinElements = 32 * 1024;
+constexpr int64_t kMinElements = 16 * 1024;
 constexpr int64_t kMinPartElements = 4096;
 constexpr int64_t kMinPartTerms = 16;  // So that the partial results are a small array.
 constexpr int64_t kMaxParts = 256;
@@ -55,8 +55,11 @@ Instruction* Split(const Instruction& reduce, Module& module, Builder& b) {
   while (leading < shape.rank() && (is_reduced(leading) || shape.dim(leading) == 1)) {
     rows *= shape.dim(leading++);
   }
-  // Few long rows are better shared out by columns.
-  if (rows < 512 && reduce.shape.element_count() >= 128) return nullptr;
+  // A vector times a wide matrix has no producer to share tiles with, and is shared out by columns.
+  const bool is_product =
+      input->opcode == Opcode::kMultiply &&
+      std::ranges::count(input->operands, Opcode::kBroadcast, &Instruction::opcode) > 0;
+  if (is_product && reduce.shape.element_count() >= (rows < 2048 ? 128 : 1024)) return nullptr;
   int64_t parts = std::min(
       {kMaxParts, TermCount(reduce) / kMinPartTerms, shape.element_count() / kMinPartElements});
   while (parts > 1 && rows % parts != 0) --parts;

@@ -130,9 +130,14 @@ HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
   }
   for (int64_t i = 0; i < tile.rows; ++i) {
     T* c = tile.c + i * tile.c_stride;
+    int64_t j = 0;
 #pragma nounroll
-    for (int64_t j = 0; j < tile.columns; ++j)
-      c[j] = tile.accumulate ? c[j] + spilled[i][j] : spilled[i][j];
+    for (constexpr int64_t kStep = 16 / sizeof(T); j + kStep <= tile.columns; j += kStep) {
+      const Vector<T, 16> sum = At<16>(spilled[i] + j).value;
+      At<16>(c + j).value = tile.accumulate ? At<16>(c + j).value + sum : sum;
+    }
+#pragma clang loop unroll(disable) vectorize(disable)
+    for (; j < tile.columns; ++j) c[j] = tile.accumulate ? c[j] + spilled[i][j] : spilled[i][j];
   }
 }
 
@@ -177,19 +182,22 @@ HLOD_INLINE void MultiplyPanel(Tile<T> tile) {
   }
 }
 
-// Copies b[depth, columns] into panels of kWidth columns, the last one padded with zeros.
+// Copies b[depth, columns] into panels of kWidth columns. What pads the last one is never stored.
 template <typename T, int64_t kWidth>
 HLOD_INLINE void PackColumns(const T* b, int64_t row_stride, int64_t column_stride, int64_t depth,
                              int64_t columns, T* panels) {
   constexpr int64_t kSide = 32 / sizeof(T);
-  auto place = [&](int64_t k, int64_t j) {
+  auto place = [&](int64_t k, uint64_t j) {
     return panels + j / kWidth * kWidth * depth + k * kWidth + j % kWidth;
   };
   int64_t done_columns = 0;
   int64_t done_depth = depth;
   if (column_stride == 1) {
-    done_columns = columns / kWidth * kWidth;
-    for (int64_t k = 0; k < depth; ++k) {
+    // The padding is read from the next rows, as long as there are any.
+    done_columns = (columns + kWidth - 1) / kWidth * kWidth;
+    done_depth =
+        std::max<int64_t>(depth - (done_columns - columns + row_stride - 1) / row_stride, 0);
+    for (int64_t k = 0; k < done_depth; ++k) {
       for (int64_t j = 0; j < done_columns; j += kWidth) {
         __builtin_prefetch(b + (k + kRowsAhead) * row_stride + j);
         std::memcpy(panels + j * depth + k * kWidth, b + k * row_stride + j, kWidth * sizeof(T));
@@ -204,10 +212,10 @@ HLOD_INLINE void PackColumns(const T* b, int64_t row_stride, int64_t column_stri
       }
     }
   }
-  const int64_t padded = (columns + kWidth - 1) / kWidth * kWidth;
-  for (int64_t k = done_columns == padded ? done_depth : 0; k < depth; ++k) {
-    for (int64_t j = k < done_depth ? done_columns : 0; j < padded; ++j) {
-      *place(k, j) = j < columns ? b[k * row_stride + j * column_stride] : 0;
+  for (int64_t k = done_columns >= columns ? done_depth : 0; k < depth; ++k) {
+#pragma clang loop unroll(disable) vectorize(disable)
+    for (int64_t j = k < done_depth ? done_columns : 0; j < columns; ++j) {
+      *place(k, j) = b[k * row_stride + j * column_stride];
     }
   }
 }

@@ -1,0 +1,85 @@
+#include "compiler/passes/alternate_buffers.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "compiler/analysis/call_graph.h"
+#include "compiler/analysis/locality.h"
+#include "compiler/analysis/loop_analysis.h"
+#include "compiler/analysis/stage.h"
+#include "compiler/rewrite/rewrite.h"
+
+namespace hlod {
+namespace {
+
+constexpr int64_t kMinBytes = 32 << 10;
+constexpr int64_t kMaxBodySize = 200;
+
+bool WouldCopy(const Computation& body, int64_t element) {
+  const Instruction* next = body.root()->operand(element);
+  const Instruction* writer = ProducerOf(next);
+  if (next->shape.byte_size() < kMinBytes || writer->opcode != Opcode::kFusion ||
+      (IsLoopFusion(*writer) && AnalyzeStage(*writer->called[0]).kind == StageKind::kUpdate)) {
+    return false;
+  }
+  while (next->opcode == Opcode::kReshape) next = next->operand(0);
+  for (int64_t i = 0; i < writer->operand_count(); ++i) {
+    if (StateElementOf(writer->operand(i)) == element && !CanShareBuffer(*writer, i, next->number))
+      return true;
+  }
+  return false;
+}
+
+// Each tiled fusion needs a computation of its own.
+Instruction* AddTrip(const Computation& body, Instruction* state, Module& module, Builder& b) {
+  const int64_t first = b.computation().size();
+  Instruction* next = b.Inline(body, {state});
+  for (Instruction* each : absl::MakeConstSpan(b.computation().instructions()).subspan(first)) {
+    if (IsTiledFusion(*each)) each->called[0] = module.AddCopyOf(*each->called[0]);
+  }
+  return next;
+}
+
+// A trip count is read from plain instructions, and by now the counter is inside fusions.
+std::optional<int64_t> FusedTripCount(Instruction loop) {
+  Module scratch;
+  for (Computation*& callee : loop.called) {
+    callee = scratch.AddCopyOf(*callee);
+    Rewrite(*callee, [](Instruction& each, Rewriter& b) {
+      const bool scalar = IsLoopFusion(each) && each.shape.is_array() && each.shape.rank() == 0;
+      return scalar ? b.Inline(*each.called[0], each.operands) : nullptr;
+    });
+  }
+  return TripCount(loop);
+}
+
+}  // namespace
+
+absl::StatusOr<bool> AlternateBuffers(Module& module) {
+  const SideEffects effects(module);
+  bool changed = false;
+  for (Computation* computation : ControlComputations(module)) {
+    changed |= RewriteEach(
+        *computation, Opcode::kWhile, [&](Instruction& loop, Rewriter& b) -> Instruction* {
+          const Computation& body = *loop.called[0];
+          auto nests = [](const Instruction* each) { return IsControlFlow(*each); };
+          if (body.size() > kMaxBodySize || body.root()->opcode != Opcode::kTuple ||
+              effects.Has(loop) || std::ranges::any_of(body.instructions(), nests) ||
+              std::ranges::none_of(Sequence(body.root()->operand_count()),
+                                   [&](int64_t i) { return WouldCopy(body, i); })) {
+            return nullptr;
+          }
+          const std::optional<int64_t> trips = FusedTripCount(loop);
+          if (!trips || *trips < 4) return nullptr;
+          Builder twice(*module.AddComputation(body.name()));
+          Instruction* halfway = AddTrip(body, twice.Parameter(0, loop.shape), module, twice);
+          twice.computation().set_root(AddTrip(body, halfway, module, twice));
+          Instruction* state =
+              *trips % 2 == 0 ? loop.operand(0) : AddTrip(body, loop.operand(0), module, b);
+          return b.While(state, loop.called[1], &twice.computation());
+        });
+  }
+  return changed;
+}
+
+}  // namespace hlod

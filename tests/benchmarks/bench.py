@@ -1,0 +1,109 @@
+"""Compile time, run time and scratch memory of hlod beside XLA:CPU. Above 1, hlod is ahead."""
+
+import argparse
+import contextlib
+import fnmatch
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import venv
+from collections.abc import Iterator
+from pathlib import Path
+
+import jax
+import more_workloads
+import workloads
+from measure import Row, measure, measure_edit
+
+import hlod
+
+ROOT = Path(__file__).parents[2]
+
+
+@contextlib.contextmanager
+def private_daemon() -> Iterator[str]:
+    """Yields the address of a new daemon on loopback, with an empty cache."""
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log")
+        flags = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--log-format", "json"]
+        with (
+            log.open("w") as lines,
+            subprocess.Popen(
+                ["hlod", "serve", *flags, "--cache-dir", f"{folder}/cache"], stderr=lines
+            ) as daemon,
+        ):
+            try:
+                while not (
+                    started := [x for x in log.read_text().splitlines() if '"serving"' in x]
+                ):
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        daemon.wait(0.05)
+                        raise SystemExit(f"hlod serve did not start: {log.read_text()}")
+                yield f"127.0.0.1:{json.loads(started[0])['port']}"
+            finally:
+                daemon.terminate()
+
+
+def rerun_with_newest_jax() -> int:
+    folder = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "hlod", "newest-jax")
+    venv.create(folder, with_pip=True)
+    python = str(folder / "bin" / "python")
+    packages = ["jax", "grpcio", "protobuf", "matplotlib"]
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "--upgrade", *packages], check=True)
+    return subprocess.call([python, *(x for x in sys.argv if x != "--newest-jax")])
+
+
+def compare(client: hlod.Client, programs: dict[str, workloads.Build]) -> list[Row]:
+    titles = ("compile ms: XLA", "run ms: XLA", "scratch MiB: XLA")
+    print(f"jax {jax.__version__:16}", *(f"{title:>17}{'hlod':>9}{'ratio':>7}" for title in titles))
+    rows = []
+    for name, build in programs.items():
+        rows.append(measure(client, name, *build()))
+        print(
+            f"{name:20}",
+            *(f"{x:17.2f}{h:9.2f}{x / h:7.2f}" for x, h in rows[-1].pairs()),
+            flush=True,
+        )
+    means = map(statistics.geometric_mean, zip(*(row.ratios() for row in rows), strict=True))
+    print(f"{'geometric mean':20}", *(f"{mean:33.2f}" for mean in means))
+    return rows
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--only", nargs="+", default=["*"], help="globs over program names")
+    parser.add_argument("--more", action="store_true", help="the second set of programs")
+    parser.add_argument("--chart", type=Path, help="draw the ratios to this SVG file")
+    parser.add_argument("--newest-jax", action="store_true", help="against the newest JAX on PyPI")
+    parser.add_argument("--edit", action="store_true", help="time the compile of an edited model")
+    parser.add_argument("--service", action="store_true", help="time calls and transfers")
+    args = parser.parse_args()
+    if args.newest_jax:
+        return rerun_with_newest_jax()
+    jax.config.update("jax_enable_x64", True)
+    known = more_workloads.WORKLOADS if args.more else workloads.WORKLOADS
+    programs = {n: b for n, b in known.items() if any(fnmatch.fnmatch(n, g) for g in args.only)}
+    if not programs:
+        parser.error(f"no program matches; there are {', '.join(known)}")
+
+    with private_daemon() as address, hlod.connect(address) as client:
+        if args.service:
+            target = "//tests/benchmarks:service_overhead"
+            return subprocess.call([ROOT / "dev", "bazel", "run", target, "--", address])
+        if args.edit:
+            xla, ours = measure_edit(client, workloads.gpt_train)
+            print(f"edited gpt_train: XLA {xla:.0f} ms, hlod {ours:.1f} ms, ratio {xla / ours:.0f}")
+            return 0
+        rows = compare(client, programs)
+    if args.chart:
+        import chart
+
+        chart.draw(rows, f"XLA:CPU {jax.__version__}", args.chart)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
