@@ -25,6 +25,7 @@
 #include "compiler/passes/prune_loop_state.h"
 #include "compiler/passes/remove_short_loops.h"
 #include "compiler/passes/rotate_short_axes.h"
+#include "compiler/passes/share_stages.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sink_loop_constants.h"
 #include "compiler/passes/split_reductions.h"
@@ -40,6 +41,7 @@ constexpr Pass kInlineMaps = {"inline-maps", InlineMaps};
 constexpr Pass kUnrollLoops = {"unroll-loops", UnrollLoops};
 constexpr Pass kRotateShortAxes = {"rotate-short-axes", RotateShortAxes};
 constexpr Pass kAlternateBuffers = {"alternate-buffers", AlternateBuffers};
+constexpr Pass kShareStages = {"share-stages", ShareStages};
 constexpr Pass kMapLoops = {"map-loops", MapLoops};
 constexpr Pass kCanonicalizeSorts = {"canonicalize-sorts", CanonicalizeSorts};
 constexpr Pass kCanonicalizeConvolutions = {"canonicalize-convolutions", CanonicalizeConvolutions};
@@ -85,6 +87,7 @@ constexpr Pass kAllPasses[] = {
     kSplitReductions,
     kContractMultiplyAdds,
     kFuseLoops,
+    kShareStages,
     kFuseTiles,
     kAlternateBuffers,
     kSchedule,
@@ -122,8 +125,8 @@ absl::Status RunPipeline(Module& module, PassManager& passes) {
       run_and_tidy({kMapLoops, kRotateShortAxes, kCanonicalizeSorts, kCanonicalizeConvolutions,
                     kCanonicalizeDots, kSplitReductions}));
   HLOD_RETURN_IF_ERROR(run_and_tidy({kHoistLoopInvariants, kPruneLoopState}));
-  return RunAll({kContractMultiplyAdds, kDce, kFuseLoops, kFuseTiles, kAlternateBuffers, kSchedule,
-                 kInsertCopies},
+  return RunAll({kContractMultiplyAdds, kDce, kFuseLoops, kShareStages, kFuseTiles,
+                 kAlternateBuffers, kSchedule, kInsertCopies},
                 module, passes)
       .status();
 }

@@ -9,7 +9,6 @@
 #include "backends/cpu/codegen/library_steps.h"
 #include "backends/cpu/codegen/link.h"
 #include "backends/cpu/codegen/loop_kernel.h"
-#include "backends/cpu/codegen/slice_operands.h"
 #include "backends/cpu/codegen/stage_kernel.h"
 #include "compiler/analysis/stage.h"
 #include "compiler/base/status_macros.h"
@@ -96,32 +95,15 @@ void ProgramBuilder::AddCopies(const Instruction& instruction, wire::Sequence& s
 }
 
 void ProgramBuilder::DescribeStage(const Instruction& fusion, int64_t tiles, wire::Step& step) {
-  const std::vector<BufferNumber> buffers = BuffersOf(fusion);
+  std::string key = absl::StrCat(Fingerprint(*fusion.called[0]), tiles);
   std::vector<bool> in_tile;
-  in_tile.reserve(buffers.size());
-  for (BufferNumber buffer : buffers)
-    in_tile.push_back(assignment_.LocationOf(buffer).space == Location::Space::kTile);
-  const std::shared_ptr<const SlicedFusion> sliced = SliceOperands(fusion, in_tile);
-
   if (PollsCancelFlag(fusion)) step.add_addresses()->set_space(wire::Address::CANCEL_FLAG);
-  for (BufferNumber buffer : buffers | std::views::take(fusion.operand_count()))
-    AddAddress(buffer, step);
-  if (sliced != nullptr) {
-    for (const auto& [operand, offset] : sliced->slices) {
-      wire::Address& address = AddAddress(buffers[operand], step);
-      address.set_offset(address.offset() + offset);
-    }
-    in_tile.insert(in_tile.begin() + fusion.operand_count(), sliced->slices.size(), false);
+  for (BufferNumber buffer : BuffersOf(fusion)) {
+    in_tile.push_back(AddAddress(buffer, step).space() == wire::Address::TILE);
+    key += in_tile.back() ? 't' : '-';
   }
-  for (BufferNumber buffer : buffers | std::views::drop(fusion.operand_count()))
-    AddAddress(buffer, step);
-
-  const Instruction& stage = sliced != nullptr ? sliced->fusion : fusion;
-  std::string key = absl::StrCat(Fingerprint(*stage.called[0]), tiles);
-  for (const bool tiled : in_tile) key += tiled ? 't' : '-';
-  auto recipe = [&stage, owner = sliced, tiles, in_tile = std::move(in_tile),
-                 &traits = kernels_.traits()] {
-    return BuildStageKernel(stage, tiles, in_tile, traits);
+  auto recipe = [&fusion, tiles, in_tile = std::move(in_tile), &traits = kernels_.traits()] {
+    return BuildStageKernel(fusion, tiles, in_tile, traits);
   };
   int64_t size = 0;
   for (const Instruction* each : fusion.called[0]->instructions())

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 #include <vector>
 
 #include "backends/cpu/runtime/fourier.h"
@@ -18,6 +19,10 @@ constexpr int64_t kMaxLength = int64_t{1} << 27;
 
 template <typename T>
 using Lanes = Vector<T, 32>;
+
+// `V` is `T` itself or Lanes<T>.
+template <typename T, typename V>
+constexpr int64_t kLanesIn = std::is_same_v<T, V> ? 1 : 32 / sizeof(T);
 
 // Along the middle axis of [outer, length, inner]. Only the last axis can be real.
 template <typename T>
@@ -54,7 +59,7 @@ struct Pass {
 template <bool kStore, typename T, typename V>
 HLOD_INLINE void Move(T* array, int64_t inner, int64_t numbers, int64_t first, int64_t count,
                       V* lanes) {
-  constexpr int64_t kLanes = sizeof(V) / sizeof(T);
+  constexpr int64_t kLanes = kLanesIn<T, V>;
   auto start = [&](int64_t line) {
     return array + line / inner * inner * numbers + line % inner * 2;
   };
@@ -156,7 +161,7 @@ struct Lines {
 
 template <typename T, typename V>
 HLOD_INLINE void TransformLines(const Lines<T>& lines) {
-  constexpr int64_t kLanes = sizeof(V) / sizeof(T);
+  constexpr int64_t kLanes = kLanesIn<T, V>;
   const Pass<T>& pass = lines.pass;
   auto* x = reinterpret_cast<Complex<V>*>(lines.memory);
   Complex<V>* spare = x + pass.room();
@@ -220,7 +225,7 @@ class FftStep final : public Step {
 
  private:
   static constexpr int64_t kGroupNumbers = 16 << 10;
-  static constexpr int64_t kLanes = sizeof(Lanes<T>) / sizeof(T);
+  static constexpr int64_t kLanes = kLanesIn<T, Lanes<T>>;
 
   absl::Status RunItems(const Frame& frame, int64_t first, int64_t count) const {
     const bool inverse = passes_[0].inverse;
