@@ -14,6 +14,7 @@
 #include "compiler/hlo/export.h"
 #include "compiler/hlo/import.h"
 #include "compiler/hlo/printer.h"
+#include "compiler/interpreter/draw_counter.h"
 #include "compiler/passes/pad_dynamic_dimensions.h"
 
 namespace hlod::interpreter {
@@ -94,6 +95,7 @@ class InterpretedExecutable final : public Executable {
   // Every argument is copied before any result is written, so a result may share its buffer.
   absl::Status Evaluate(absl::Span<const void* const> arguments, absl::Span<void* const> results,
                         const RunOptions& options) const {
+    const DrawCounter run;
     std::vector<Literal> values;
     for (const Instruction* parameter : module_.entry()->Parameters()) {
       values.push_back(TakeValue(parameter->shape, arguments));

@@ -8,6 +8,7 @@
 #include "compiler/base/status_macros.h"
 #include "compiler/hlo/annotations.h"
 #include "compiler/hlo/strided_copy.h"
+#include "compiler/interpreter/draw_counter.h"
 #include "compiler/interpreter/operations.h"
 
 namespace hlod {
@@ -185,6 +186,7 @@ absl::StatusOr<Literal> InterpretInstruction(const Instruction& instruction,
 absl::StatusOr<Literal> Interpret(const Computation& computation,
                                   absl::Span<const Literal> arguments, const CancelFlag* cancel) {
   HLOD_RETURN_IF_ERROR(interpreter::CheckArguments(computation, arguments));
+  const interpreter::DrawCounter run;
   std::vector<int64_t> uses_left(computation.size());
   for (const Instruction* instruction : computation.instructions()) {
     for (const Instruction* operand : instruction->operands) ++uses_left[operand->id];

@@ -81,8 +81,8 @@ Literal BatchNormGrad(const Instruction& instruction, Operands operands);
 // random.cc
 Literal RngBitGenerator(const Instruction& instruction, const Literal& state);
 
-// Keeps no state, so each run of one instruction gives the same values. Element i comes from word
-// i, w, of the u64 array that Philox generates from the state {Instruction::origin, 0, 0}:
+// Element i comes from word i, w, of the u64 array that Philox generates from the state
+// {Instruction::origin, 0, DrawCounter::Next()}:
 //   uniform integers: a + w % (b - a), or a if they are equal;
 //   uniform floats:   a + (b - a) * (w >> 11) * 2^-53 in f64, or a if that rounds to b;
 //   normal:           a + b * sqrt(-2 log(((w >> 32) + 1) * 2^-32)) * cos(2 pi * u32(w) * 2^-32).

@@ -10,6 +10,7 @@
 
 #include "compiler/hlo/float_format.h"
 #include "compiler/hlo/strided_copy.h"
+#include "compiler/interpreter/draw_counter.h"
 #include "compiler/interpreter/operations.h"
 
 namespace hlod::interpreter {
@@ -116,7 +117,7 @@ Literal RngBitGenerator(const Instruction& instruction, const Literal& state) {
 
 Literal Rng(const Instruction& instruction, Operands operands) {
   Literal words(instruction.shape.WithType(ElementType::kU64));
-  FillWithPhilox(instruction.origin, 0, words);
+  FillWithPhilox(instruction.origin, Counter{DrawCounter::Next()} << 64, words);
   Literal result(instruction.shape);
   for (int64_t i = 0, count = instruction.shape.element_count(); i < count; ++i) {
     const uint64_t word = words.GetBits(i);
