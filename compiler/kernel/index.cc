@@ -253,9 +253,18 @@ Value IndexAlgebra::Within(const Index& index, int64_t low, int64_t limit) {
 Value IndexAlgebra::Guard(const Index& index, int64_t low, int64_t limit) {
   const Range range = RangeOf(index);
   if (range.high < low || range.low >= limit) return builder_.Bool(false);
+  // The lanes' part is hoisted, and the bound that it is compared with is scalar arithmetic.
+  const auto [uniform, varying] = SplitByLanes(index);
+  auto compare = [&](int64_t bound, bool below) {
+    const Index moved = Index(bound) - uniform;
+    const bool splits = !varying.is_constant() && FitsS32(RangeOf(varying)) && FitsS32(RangeOf(moved));
+    const Value x = splits ? Sum(varying, Type::kS32) : Materialize(index);
+    const Value y = splits ? Sum(moved, Type::kS32) : Like(x, bound);
+    return below ? x < y : x > y;
+  };
   Value within = builder_.Bool(true);
-  if (range.low < low) within = Materialize(index) > low - 1;
-  if (range.high >= limit) within = within & (Materialize(index) < limit);
+  if (range.low < low) within = compare(low - 1, false);
+  if (range.high >= limit) within = within & compare(limit, true);
   return within;
 }
 
