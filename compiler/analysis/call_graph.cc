@@ -7,21 +7,24 @@
 namespace hlod {
 
 std::vector<Computation*> ControlComputations(const Module& module) {
-  std::vector<Computation*> order = module.PostOrder();
-  absl::flat_hash_set<const Computation*> control = {module.entry()};
-  for (auto caller = order.rbegin(); caller != order.rend(); ++caller) {
-    if (!control.contains(*caller)) continue;
-    for (const Instruction* each : (*caller)->instructions()) {
-      if (IsControlFlow(*each)) control.insert(each->called.begin(), each->called.end());
+  std::vector<Computation*> order;
+  absl::flat_hash_set<const Computation*> entered;
+  auto visit = [&](const auto& self, Computation* computation) -> void {
+    if (!entered.insert(computation).second) return;
+    for (const Instruction* each : computation->callers_and_effects()) {
+      if (!IsControlFlow(*each)) continue;
+      for (Computation* callee : each->called) self(self, callee);
     }
-  }
-  std::erase_if(order, [&](const Computation* c) { return !control.contains(c); });
+    order.push_back(computation);
+  };
+  visit(visit, module.entry());  // The verifier bounds how deeply calls nest.
   return order;
 }
 
 SideEffects::SideEffects(const Module& module) {
   for (const Computation* computation : module.PostOrder()) {
-    if (std::ranges::any_of(computation->instructions(), [&](auto* each) { return Has(*each); })) {
+    if (std::ranges::any_of(computation->callers_and_effects(),
+                            [&](auto* each) { return Has(*each); })) {
       computations_.insert(computation);
     }
   }

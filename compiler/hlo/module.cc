@@ -1,5 +1,6 @@
 #include "compiler/hlo/module.h"
 
+#include <ranges>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
@@ -34,12 +35,19 @@ Instruction* Computation::Add(Instruction instruction) {
 Instruction* Computation::Add(std::unique_ptr<Instruction> instruction) {
   instruction->id = static_cast<int32_t>(order_.size());
   order_.push_back(instruction.get());
+  opcodes_.set(static_cast<size_t>(instruction->opcode));
+  if (!instruction->called.empty() ||
+      HasTrait(instruction->opcode, OpcodeInfo::kCalls | OpcodeInfo::kSideEffect)) {
+    callers_and_effects_.push_back(instruction.get());
+  }
   owned_.push_back(std::move(instruction));
   return order_.back();
 }
 
 std::vector<std::unique_ptr<Instruction>> Computation::TakeInstructions() {
   order_.clear();
+  callers_and_effects_.clear();
+  opcodes_.reset();
   return std::exchange(owned_, {});
 }
 
@@ -81,10 +89,8 @@ std::vector<Computation*> Module::PostOrder() const {
       order.push_back(computation);
     } else if (entered.insert(computation).second) {
       stack.emplace_back(computation, true);
-      for (int64_t i = computation->size() - 1; i >= 0; --i) {
-        for (Computation* callee : computation->instructions()[i]->called) {
-          stack.emplace_back(callee, false);
-        }
+      for (const Instruction* each : std::views::reverse(computation->callers_and_effects())) {
+        for (Computation* callee : each->called) stack.emplace_back(callee, false);
       }
     }
   }

@@ -7,6 +7,7 @@
 #ifndef HLOD_COMPILER_HLO_MODULE_H_
 #define HLOD_COMPILER_HLO_MODULE_H_
 
+#include <bitset>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -94,6 +95,11 @@ class Computation {
   const std::vector<Instruction*>& instructions() const { return order_; }
   int64_t size() const { return static_cast<int64_t>(order_.size()); }
 
+  // These let a pass that has nothing to do return without a walk. The list holds, in order, the
+  // instructions that may call a computation or have a side effect.
+  bool Contains(Opcode opcode) const { return opcodes_[static_cast<size_t>(opcode)]; }
+  const std::vector<Instruction*>& callers_and_effects() const { return callers_and_effects_; }
+
   // By number. Requires that the numbers are 0 to n - 1, which import and parsing check.
   std::vector<Instruction*> Parameters() const;
 
@@ -104,6 +110,8 @@ class Computation {
   std::string name_;
   std::vector<std::unique_ptr<Instruction>> owned_;
   std::vector<Instruction*> order_;
+  std::vector<Instruction*> callers_and_effects_;
+  std::bitset<256> opcodes_;
   Instruction* root_ = nullptr;
 };
 

@@ -83,12 +83,12 @@ namespace hlod {
   X(kConcatenate, "concatenate", kVariadic, 0)                                \
   X(kDynamicSlice, "dynamic-slice", kVariadic, 0)                             \
   X(kDynamicUpdateSlice, "dynamic-update-slice", kVariadic, 0)                \
-  X(kMap, "map", kVariadic, 0)                                                \
-  X(kReduce, "reduce", kVariadic, 0)                                          \
-  X(kReduceWindow, "reduce-window", kVariadic, 0)                             \
-  X(kScatter, "scatter", kVariadic, 0)                                        \
-  X(kSort, "sort", kVariadic, 0)                                              \
-  X(kSelectAndScatter, "select-and-scatter", 3, 0)                            \
+  X(kMap, "map", kVariadic, kCalls)                                           \
+  X(kReduce, "reduce", kVariadic, kCalls)                                     \
+  X(kReduceWindow, "reduce-window", kVariadic, kCalls)                        \
+  X(kScatter, "scatter", kVariadic, kCalls)                                   \
+  X(kSort, "sort", kVariadic, kCalls)                                         \
+  X(kSelectAndScatter, "select-and-scatter", 3, kCalls)                       \
   X(kCholesky, "cholesky", 1, 0)                                              \
   X(kFft, "fft", 1, 0)                                                        \
   X(kRngBitGenerator, "rng-bit-generator", 1, 0)                              \
@@ -105,12 +105,12 @@ namespace hlod {
   X(kDynamicReshape, "dynamic-reshape", kVariadic, 0)                         \
   X(kGetTupleElement, "get-tuple-element", 1, 0)                              \
   X(kOptBarrier, "opt-barrier", 1, 0)                                         \
-  X(kWhile, "while", 1, 0)                                                    \
+  X(kWhile, "while", 1, kCalls)                                               \
   X(kDomain, "domain", 1, 0)                                                  \
-  X(kCall, "call", kVariadic, 0)                                              \
-  X(kConditional, "conditional", kVariadic, 0)                                \
-  X(kCustomCall, "custom-call", kVariadic, 0)                                 \
-  X(kFusion, "fusion", kVariadic, 0)                                          \
+  X(kCall, "call", kVariadic, kCalls)                                         \
+  X(kConditional, "conditional", kVariadic, kCalls)                           \
+  X(kCustomCall, "custom-call", kVariadic, kCalls)                            \
+  X(kFusion, "fusion", kVariadic, kCalls)                                     \
   X(kTuple, "tuple", kVariadic, 0)                                            \
   X(kAfterAll, "after-all", kVariadic, 0)                                     \
   X(kAddDependency, "add-dependency", 2, 0)                                   \
@@ -119,11 +119,11 @@ namespace hlod {
   X(kPartitionId, "partition-id", 0, 0)                                       \
   X(kReplicaId, "replica-id", 0, 0)                                           \
   X(kAllGather, "all-gather", kVariadic, 0)                                   \
-  X(kAllReduce, "all-reduce", kVariadic, 0)                                   \
+  X(kAllReduce, "all-reduce", kVariadic, kCalls)                              \
   X(kAllToAll, "all-to-all", kVariadic, 0)                                    \
   X(kCollectiveBroadcast, "collective-broadcast", kVariadic, 0)               \
   X(kCollectivePermute, "collective-permute", kVariadic, 0)                   \
-  X(kReduceScatter, "reduce-scatter", kVariadic, 0)
+  X(kReduceScatter, "reduce-scatter", kVariadic, kCalls)
 
 enum class Opcode : uint8_t {
 #define HLOD_ENUMERATOR(enumerator, name, arity, traits) enumerator,
@@ -140,6 +140,7 @@ struct OpcodeInfo {
   static constexpr unsigned kCommutative = 2;  // And associative, up to rounding.
   static constexpr unsigned kCostly = 4;       // Dearer to compute again than to load.
   static constexpr unsigned kSideEffect = 8;   // Never removed, merged or folded.
+  static constexpr unsigned kCalls = 16;       // May name other computations.
 
   std::string_view name;
   int arity;

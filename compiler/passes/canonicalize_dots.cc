@@ -192,15 +192,12 @@ absl::StatusOr<bool> CanonicalizeDots(Module& module) {
   const absl::flat_hash_set<const Computation*> control(control_list.begin(), control_list.end());
   bool changed = false;
   for (Computation* computation : module.PostOrder()) {
-    auto is_dot = [](const Instruction* each) { return each->opcode == Opcode::kDot; };
-    if (std::ranges::none_of(computation->instructions(), is_dot)) continue;
+    if (!computation->Contains(Opcode::kDot)) continue;
     const bool in_kernel = !control.contains(computation);
-    changed |= Rewrite(*computation, [&](Instruction& each, Rewriter& b) {
-      return is_dot(&each) ? Canonicalize(each, in_kernel, module, b) : nullptr;
+    changed |= RewriteEach(*computation, Opcode::kDot, [&](Instruction& dot, Rewriter& b) {
+      return Canonicalize(dot, in_kernel, module, b);
     });
-    Rewrite(*computation, [&](Instruction& each, Rewriter& b) {
-      return each.opcode == Opcode::kTranspose ? SwapUnderTranspose(each, b) : nullptr;
-    });
+    RewriteEach(*computation, Opcode::kTranspose, SwapUnderTranspose);
   }
   return changed;
 }

@@ -22,12 +22,14 @@ Instruction* ExpandBitcast(const Instruction& bitcast, const Dims& source_order,
   if (ratio > 1) stored = b.Reshape(stored, {stored->shape.element_count() / ratio, ratio});
   stored = b.BitcastConvert(stored, bitcast.type());
   const Dims order = MajorToMinor(bitcast.shape);
-  return b.Transpose(b.Reshape(stored, Pick(bitcast.shape.dims(), order)), InversePermutation(order));
+  return b.Transpose(b.Reshape(stored, Pick(bitcast.shape.dims(), order)),
+                     InversePermutation(order));
 }
 
 // The one operand, or the tuple of all, whichever has the instruction's shape.
 Instruction* PassThrough(const Instruction& instruction, Builder& b) {
-  const bool alone = instruction.operand_count() == 1 && instruction.operand(0)->shape == instruction.shape;
+  const bool alone =
+      instruction.operand_count() == 1 && instruction.operand(0)->shape == instruction.shape;
   return alone ? instruction.operand(0) : b.Tuple(instruction.operands);
 }
 
@@ -84,8 +86,10 @@ Instruction* Expand(const Instruction& instruction, Module& module, Builder& b) 
 absl::StatusOr<bool> ExpandBitcasts(Module& module) {
   absl::flat_hash_map<const Instruction*, Dims> source_orders;
   for (const Computation* computation : module.PostOrder()) {
+    if (!computation->Contains(Opcode::kBitcast)) continue;
     for (const Instruction* each : computation->instructions()) {
-      if (each->opcode == Opcode::kBitcast) source_orders[each] = MajorToMinor(each->operand(0)->shape);
+      if (each->opcode == Opcode::kBitcast)
+        source_orders[each] = MajorToMinor(each->operand(0)->shape);
     }
   }
   return !source_orders.empty() &&

@@ -49,6 +49,8 @@ bool Rewriter::Run() {
   auto input = inputs.begin();
   values_.reserve(old.size());
   for (size_t id = 0; id < old.size(); ++id) {
+    // In a large module, instructions are far apart and out of the cache.
+    if (id + 8 < old.size()) __builtin_prefetch(old[id + 8].get());
     Instruction& instruction = *old[id];
     for (Instruction*& operand : instruction.operands) operand = values_[*input++];
     for (Instruction*& before : instruction.control_predecessors) before = values_[*input++];
@@ -75,7 +77,7 @@ bool Rewrite(Module& module, Rule rule, Revisit revisit) {
 }
 
 bool RewriteEach(Computation& computation, Opcode opcode, Rule rule) {
-  return std::ranges::count(computation.instructions(), opcode, &Instruction::opcode) > 0 &&
+  return computation.Contains(opcode) &&
          Rewrite(computation, [&](Instruction& each, Rewriter& builder) {
            return each.opcode == opcode ? rule(each, builder) : nullptr;
          });
@@ -83,7 +85,8 @@ bool RewriteEach(Computation& computation, Opcode opcode, Rule rule) {
 
 bool RewriteEach(Module& module, Opcode opcode, Rule rule) {
   bool changed = false;
-  for (Computation* computation : module.PostOrder()) changed |= RewriteEach(*computation, opcode, rule);
+  for (Computation* computation : module.PostOrder())
+    changed |= RewriteEach(*computation, opcode, rule);
   return changed;
 }
 

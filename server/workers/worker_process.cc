@@ -54,9 +54,14 @@ absl::Status WorkerProcess::Start() {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, theirs.descriptor(), STDIN_FILENO);
   const char* arguments[] = {"hlod", kWorkerArgument, nullptr};
+  // A compiler chases pointers all over its heap, so huge pages spare it many misses of the TLB.
+  std::vector<const char*> variables = {"GLIBC_TUNABLES=glibc.malloc.hugetlb=1"};
+  for (char** each = environ; *each != nullptr; ++each) variables.push_back(*each);
+  variables.push_back(nullptr);
   // This path gives the daemon's own build even after an upgrade has replaced the file.
-  const int error = posix_spawn(&process_, "/proc/self/exe", &actions, nullptr,
-                                const_cast<char**>(arguments), environ);
+  const int error =
+      posix_spawn(&process_, "/proc/self/exe", &actions, nullptr, const_cast<char**>(arguments),
+                  const_cast<char**>(variables.data()));
   posix_spawn_file_actions_destroy(&actions);
   is_ready_ = false;
   if (error == 0) return absl::OkStatus();
