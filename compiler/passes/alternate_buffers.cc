@@ -56,6 +56,7 @@ std::optional<int64_t> FusedTripCount(Instruction loop) {
 }  // namespace
 
 absl::StatusOr<bool> AlternateBuffers(Module& module) {
+  if (ControlComputations(module).size() == 1) return false;
   const SideEffects effects(module);
   bool changed = false;
   for (Computation* computation : ControlComputations(module)) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -19,12 +20,12 @@ namespace hlod {
 namespace {
 
 constexpr size_t kMaxOperations = 96;
-constexpr int64_t kMinBytes = 16 << 10;          // Of an operation's largest array.
-constexpr int64_t kTileBytes = 48 << 10;         // Of a group's largest array: the aim,
-constexpr int64_t kMaxTileBytes = 1 << 20;       // and the most.
-constexpr double kTileWork = 200'000;            // Enough to hide the cost of starting a tile.
-constexpr int64_t kAmpleTiles = 64;              // Enough for the threads of a large machine.
-constexpr int64_t kMinMatrixRows = 64;           // Each tile of a dot packs the other operand anew.
+constexpr int64_t kMinBytes = 16 << 10;     // Of an operation's largest array.
+constexpr int64_t kTileBytes = 48 << 10;    // Of a group's largest array: the aim,
+constexpr int64_t kMaxTileBytes = 1 << 20;  // and the most.
+constexpr double kTileWork = 200'000;       // Enough to hide the cost of starting a tile.
+constexpr int64_t kAmpleTiles = 64;         // Enough for the threads of a large machine.
+constexpr int64_t kMinMatrixRows = 64;      // Each tile of a dot packs the other operand anew.
 
 struct Edge {
   const Instruction* producer;
@@ -34,7 +35,7 @@ struct Edge {
 struct Group {
   std::vector<Instruction*> operations;
   std::vector<Edge> inputs;
-  int64_t parts = 1;  // The number of tiles divides this,
+  int64_t parts = 1;          // The number of tiles divides this,
   int64_t limit = INT64_MAX;  // and is at most this.
   int64_t bytes = 0;
   double work = 0;
@@ -42,7 +43,8 @@ struct Group {
 
 // Returns 1 where tiling would not pay.
 int64_t TileCount(const Group& group) {
-  const auto for_threads = std::min(static_cast<int64_t>(std::min(group.work, 1e15) / kTileWork), kAmpleTiles);
+  const auto for_threads =
+      std::min(static_cast<int64_t>(std::min(group.work, 1e15) / kTileWork), kAmpleTiles);
   const int64_t wanted = std::max({group.bytes / kTileBytes, for_threads, int64_t{2}});
   const int64_t most = std::min({group.limit, group.parts, int64_t{1} << 16});
   // The nearest divisor, preferring fewer tiles, and an even number, which shares out well.
@@ -60,12 +62,15 @@ int64_t TileCount(const Group& group) {
 
 Group GroupOf(Instruction* operation) {
   const Locality locality = LocalityOf(*operation);
-  Group group = {.operations = {operation}, .parts = locality.parts, .work = EstimateWork(*operation)};
-  for (const Shape& leaf : operation->shape.Leaves()) group.bytes = std::max(group.bytes, leaf.byte_size());
+  Group group = {
+      .operations = {operation}, .parts = locality.parts, .work = EstimateWork(*operation)};
+  for (const Shape& leaf : operation->shape.Leaves())
+    group.bytes = std::max(group.bytes, leaf.byte_size());
   for (int64_t i = 0; i < operation->operand_count(); ++i) {
     const Instruction* operand = operation->operand(i);
     group.inputs.push_back({ProducerOf(operand), locality.operand_parts[i]});
-    if (locality.operand_parts[i] > 1) group.bytes = std::max(group.bytes, operand->shape.byte_size());
+    if (locality.operand_parts[i] > 1)
+      group.bytes = std::max(group.bytes, operand->shape.byte_size());
   }
   if (IsMatrixProduct(*operation)) {
     const MatrixProduct product = *AsMatrixProduct(*operation);
@@ -107,7 +112,8 @@ bool TileFuser::TryMerge(int32_t a, int32_t b) {
                   .bytes = std::max(first.bytes, second.bytes),
                   .work = first.work + second.work};
   for (const Group* group : {&first, &second}) {
-    merged.operations.insert(merged.operations.end(), group->operations.begin(), group->operations.end());
+    merged.operations.insert(merged.operations.end(), group->operations.begin(),
+                             group->operations.end());
     for (const Edge& edge : group->inputs) {
       const int32_t source = graph_.Find(edge.producer->id);
       if (source == a || source == b) {
@@ -143,7 +149,8 @@ bool TileFuser::Merge(const SideEffects& effects) {
 
   const Instruction* last_effect = nullptr;
   for (const Instruction* each : computation_.instructions()) {
-    for (const Instruction* operand : each->operands) graph_.TryAddEdge(NodeOf(operand), NodeOf(each));
+    for (const Instruction* operand : each->operands)
+      graph_.TryAddEdge(NodeOf(operand), NodeOf(each));
     if (!effects.Has(*each)) continue;
     if (last_effect != nullptr) graph_.TryAddEdge(last_effect->id, each->id);
     last_effect = each;
@@ -191,7 +198,8 @@ std::vector<OutlineStep> TileFuser::Steps() {
       }
       FusionGroup group = {all, {}, FusionKind::kTiled, TileCount(groups_.at(node))};
       for (Instruction* each : all) {
-        if (used_outside[each->id] && each->opcode != Opcode::kReshape) group.outputs.push_back(each);
+        if (used_outside[each->id] && each->opcode != Opcode::kReshape)
+          group.outputs.push_back(each);
       }
       steps.push_back({.group = std::move(group)});
     }
@@ -203,11 +211,14 @@ std::vector<OutlineStep> TileFuser::Steps() {
 }  // namespace
 
 absl::StatusOr<bool> FuseTiles(Module& module) {
-  const SideEffects effects(module);
+  std::optional<SideEffects> effects;
   bool changed = false;
   for (Computation* computation : ControlComputations(module)) {
+    auto is_large = [](const Instruction* each) { return each->shape.byte_size() >= kMinBytes; };
+    if (std::ranges::none_of(computation->instructions(), is_large)) continue;
     TileFuser fuser(*computation);
-    if (!fuser.Merge(effects)) continue;
+    if (!effects) effects.emplace(module);
+    if (!fuser.Merge(*effects)) continue;
     Outline(module, *computation, fuser.Steps());
     changed = true;
   }
