@@ -14,11 +14,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import jax
+
+import hlod
 import more_workloads
 import workloads
 from measure import Row, measure, measure_edit
-
-import hlod
 
 ROOT = Path(__file__).parents[2]
 

@@ -4,8 +4,9 @@ import jax
 import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
-import workloads
 from jax import lax
+
+import workloads
 from workloads import attend, conv, cross_entropy, integers, layer_norm, normal, weights
 
 WORKLOADS: dict[str, workloads.Build] = {}

@@ -1,0 +1,85 @@
+"""Sizes at which tiles, threads, packing and the libraries come into play."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+import hlod
+import more_workloads
+import workloads
+from measure import require_agreement
+
+PROGRAMS = workloads.WORKLOADS | more_workloads.WORKLOADS
+
+
+@pytest.fixture(autouse=True)
+def _x64():
+    with jax.enable_x64():
+        yield
+
+
+def run(client, function, *args):
+    return [x.numpy() for x in jax.tree.leaves(hlod.jit(function, client=client)(*args))]
+
+
+def small_integers(dtype, *shape):
+    return np.random.default_rng(sum(shape)).integers(-3, 4, shape).astype(dtype)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_benchmark_program_agrees_with_xla(client, name):
+    function, args = PROGRAMS[name]()
+    ours = run(client, function, *args)
+    require_agreement(ours, [np.asarray(x) for x in jax.tree.leaves(jax.jit(function)(*args))])
+    for first, second in zip(ours, run(client, function, *args), strict=True):
+        assert first.tobytes() == second.tobytes()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int64"])
+@pytest.mark.parametrize("form", ["mk,kn", "km,kn", "mk,nk", "km,nk"])
+def test_matrix_products_are_exact(client, form, dtype):
+    large = [(1030, 1100, 520)] if dtype == "float32" else []
+    for m, n, k in [(7, 3, 90), (13, 10, 4096), (401, 139, 301), *large]:
+        sizes = {"m": m, "n": n, "k": k}
+        a, b = (small_integers(dtype, *map(sizes.get, side)) for side in form.split(","))
+        (got,) = run(client, lambda a, b: jnp.einsum(f"{form}->mn", a, b), a, b)
+        want = np.einsum(f"{form}->mn", a.astype(float), b.astype(float), optimize=True)
+        np.testing.assert_array_equal(got, want)
+
+
+def test_a_matrix_kept_packed_follows_its_outer_loop(client):
+    def nested(x, matrices):
+        def outer(x, w):
+            return lax.fori_loop(0, 3, lambda _, x: (x @ w.T) % 5, x), None
+
+        return lax.scan(outer, x, matrices)[0]
+
+    x, matrices = small_integers("float32", 12, 70), small_integers("float32", 4, 70, 70)
+    want = x
+    for w in np.repeat(matrices, 3, axis=0):
+        want = want @ w.T % 5
+    np.testing.assert_array_equal(run(client, nested, x, matrices)[0], want)
+
+
+@pytest.mark.parametrize("length", [2, 47, 48, 1499, 1500, 70_000])
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_sorts_are_stable(client, length, dtype):
+    x = (np.random.default_rng(0).integers(-300, 300, (3, length)) * 2**21).astype(dtype)
+    k = min(length, 20)
+    order, _, top = run(client, lambda x: (jnp.argsort(x), lax.top_k(x, k)), x)
+    np.testing.assert_array_equal(order, np.argsort(x, stable=True))
+    np.testing.assert_array_equal(top, np.argsort(-x, stable=True)[:, :k])
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 4099), (9, 31, 74), (40, 64, 45), (3, 37, 1000)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("float64", 1e-13)])
+def test_ffts_agree_with_numpy(client, shape, dtype, tolerance):
+    def transforms(x, fft):
+        return fft.rfft2(x), fft.irfft2(fft.rfft2(x), shape[1:]), fft.ifftn(x), fft.fft(x)
+
+    x = small_integers(dtype, *shape)
+    ours = run(client, lambda x: transforms(x, jnp.fft), x)
+    for got, want in zip(ours, transforms(x.astype(float), np.fft), strict=True):
+        np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * np.abs(want).max())
