@@ -18,7 +18,7 @@ constexpr const char* kAllowed[] = {
     "brk", "mmap", "munmap", "mremap", "mprotect", "madvise",
     // Threads.
     "futex", "set_robust_list", "rseq", "sched_yield", "sched_getaffinity", "getcpu", "gettid",
-    "getpid", "exit", "exit_group",
+    "getpid", "exit", "exit_group", "sched_getparam", "sched_getscheduler",
     // Signals.
     "rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "sigaltstack", "restart_syscall",
     // Time and chance.
