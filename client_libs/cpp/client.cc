@@ -66,21 +66,29 @@ absl::StatusOr<v1::CompileResponse> SubmitCompile(const std::shared_ptr<Connecti
 }
 
 absl::StatusOr<Literal> Download(Connection& session, uint64_t id) {
-  v1::Batch batch;
-  v1::Command::Read* read = batch.add_commands()->mutable_read();
-  read->set_buffer(id);
-  read->set_size(kChunkBytes);
-  for (std::string bytes;;) {
-    read->set_offset(bytes.size());
-    HLOD_ASSIGN_OR_RETURN(const auto outcome, OnlyOutcome(session.Exchange(batch)));
-    if (outcome.shapes_size() != 1) return absl::InternalError("a read gave no shape");
-    HLOD_ASSIGN_OR_RETURN(const Shape shape, ImportArrayShape(outcome.shapes(0)));
-    if (shape.byte_size() == 0) return Literal(shape);
-    bytes.reserve(shape.byte_size());
-    bytes += outcome.data();
-    if (bytes.size() == shape.byte_size()) return Literal(shape, std::move(bytes));
-    if (outcome.data().size() != kChunkBytes) return absl::InternalError("a read came up short");
-  }
+  auto chunk = [&](int64_t number) {
+    v1::Batch batch;
+    v1::Command::Read* read = batch.add_commands()->mutable_read();
+    read->set_buffer(id);
+    read->set_offset(number * kChunkBytes);
+    read->set_size(kChunkBytes);
+    return batch;
+  };
+  v1::Batch first = chunk(0);
+  HLOD_ASSIGN_OR_RETURN(auto outcome, OnlyOutcome(session.Exchange(first)));
+  if (outcome.shapes_size() != 1) return absl::InternalError("a read gave no shape");
+  HLOD_ASSIGN_OR_RETURN(const Shape shape, ImportArrayShape(outcome.shapes(0)));
+  if (shape.byte_size() == 0) return Literal(shape);
+  std::string bytes = std::move(*outcome.mutable_data());
+  bytes.reserve(shape.byte_size());
+  HLOD_RETURN_IF_ERROR(session.ExchangeMany((shape.byte_size() - 1) / kChunkBytes,
+                                            [&](int64_t number) { return chunk(number + 1); },
+                                            [&](v1::Reply& reply) {
+                                              for (const auto& each : reply.outcomes())
+                                                bytes += each.data();
+                                            }));
+  if (bytes.size() != shape.byte_size()) return absl::InternalError("a read came up short");
+  return Literal(shape, std::move(bytes));
 }
 
 absl::StatusOr<ValueFacts> ImportFacts(const v1::InferValuesResponse::Leaf& leaf) {

@@ -1,5 +1,7 @@
 #include "client_libs/cpp/connection.h"
 
+#include <algorithm>
+
 #include "absl/strings/cord.h"
 #include "client_libs/cpp/retry_hint.h"
 #include "compiler/base/status_macros.h"
@@ -52,14 +54,33 @@ absl::Status Connection::Send(v1::Batch& batch) {
 }
 
 absl::StatusOr<v1::Reply> Connection::Exchange(v1::Batch& batch) {
-  batch.set_wants_reply(true);
-  const absl::MutexLock lock(stream_mutex_);
-  HLOD_RETURN_IF_ERROR(Write(batch));
   v1::Reply reply;
-  if (!stream_->Read(&reply)) return Finish();
-  if (reply.error_code() == 0) return reply;
-  absl::Status status(static_cast<absl::StatusCode>(reply.error_code()), reply.error_message());
-  SetRetryHint(status, absl::Milliseconds(reply.retry_after_ms()));
+  HLOD_RETURN_IF_ERROR(ExchangeMany(
+      1, [&](int64_t) { return batch; }, [&](v1::Reply& only) { reply = std::move(only); }));
+  return reply;
+}
+
+absl::Status Connection::ExchangeMany(int64_t count, absl::FunctionRef<v1::Batch(int64_t)> make,
+                                      absl::FunctionRef<void(v1::Reply&)> take) {
+  constexpr int64_t kAhead = 4;
+  const absl::MutexLock lock(stream_mutex_);
+  absl::Status status;
+  for (int64_t sent = 0, received = 0; received < (status.ok() ? count : sent); ++received) {
+    while (status.ok() && sent < std::min(count, received + kAhead)) {
+      v1::Batch batch = make(sent++);
+      batch.set_wants_reply(true);
+      HLOD_RETURN_IF_ERROR(Write(batch));
+    }
+    v1::Reply reply;
+    if (!stream_->Read(&reply)) return Finish();
+    if (!status.ok()) continue;
+    status = {static_cast<absl::StatusCode>(reply.error_code()), reply.error_message()};
+    if (status.ok()) {
+      take(reply);
+    } else {
+      SetRetryHint(status, absl::Milliseconds(reply.retry_after_ms()));
+    }
+  }
   return status;
 }
 

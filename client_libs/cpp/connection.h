@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
@@ -66,6 +67,10 @@ class Connection {
   // On the stream, without and with waiting for the reply.
   absl::Status Send(v1::Batch& batch);
   absl::StatusOr<v1::Reply> Exchange(v1::Batch& batch);
+
+  // Exchanges `count` batches, sending a few ahead of the replies. Stops at the first error.
+  absl::Status ExchangeMany(int64_t count, absl::FunctionRef<v1::Batch(int64_t)> make,
+                            absl::FunctionRef<void(v1::Reply&)> take);
 
   // Beside the stream. These take no frees along, since they would overtake the stream's commands.
   absl::StatusOr<v1::Reply> Submit(v1::Batch batch, absl::Time deadline,
