@@ -209,6 +209,47 @@ TEST(FuseLoops, MakesOneKernelOfAChainAndItsReduction) {
   EXPECT_EQ(AnalyzeStage(*RootOf(module)->called[0]).kind, StageKind::kReduce);
 }
 
+TEST(ShareStages, PassesInTheConstantsThatDiffer) {
+  const Module module = After({PassNamed("fuse-loops"), PassNamed("share-stages")}, Entry(R"(
+    x = f32[] parameter(0)
+    two = f32[] constant(2)
+    a = f32[] add(x, one)
+    apart = f32[] all-reduce(a), replica_groups={}, to_apply=sum
+    r = f32[] add(apart, two))"));
+  EXPECT_THAT(RootOf(module),
+              Is("fusion(all-reduce(fusion(parameter(0), constant(1))), constant(2))"));
+}
+
+TEST(AlternateBuffers, SparesAStencilItsCopy) {
+  const Module module = After({PassNamed("fuse-loops"), PassNamed("alternate-buffers"),
+                               PassNamed("schedule"), PassNamed("insert-copies")},
+                              R"(
+    test {
+      s = (s32[], s32[8192]) parameter(0)
+      i = s32[] get-tuple-element(s), index=0
+      n = s32[] constant(5)
+      ROOT more = pred[] compare(i, n), direction=LT
+    }
+    body {
+      s = (s32[], s32[8192]) parameter(0)
+      i = s32[] get-tuple-element(s), index=0
+      x = s32[8192] get-tuple-element(s), index=1
+      one = s32[] constant(1)
+      j = s32[] add(i, one)
+      shifted = s32[8192] pad(x, i), padding=1_-1
+      y = s32[8192] add(x, shifted)
+      ROOT t = (s32[], s32[8192]) tuple(j, y)
+    }
+    ENTRY main {
+      x = s32[8192] parameter(0)
+      zero = s32[] constant(0)
+      first = (s32[], s32[8192]) tuple(zero, x)
+      ROOT loop = (s32[], s32[8192]) while(first), condition=test, body=body
+    })");
+  for (const Instruction* copy : FindAll(module, kCopy)) EXPECT_EQ(copy->shape.rank(), 0);
+  EXPECT_EQ(Count(*Only(module, kWhile)->called[0], kFusion), 4);
+}
+
 TEST(FuseTiles, RunsANormalisationTileByTile) {
   const Module module = After({PassNamed("fuse-loops"), PassNamed("fuse-tiles")}, Entry(R"(
     x = f32[256,256] parameter(0)
