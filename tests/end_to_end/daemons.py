@@ -85,7 +85,8 @@ class Daemon:
         return sum(float(value) for has, value in series if all(each in has for each in wanted))
 
     def workers(self):
-        return [each for each in psutil.Process(self.process.pid).children() if is_running(each)]
+        children = psutil.Process(self.process.pid).children()
+        return [each for each in children if is_running(each) and each.name() != "llvm-symbolizer"]
 
     def hold_workers(self):
         """Makes every compile last until the workers are resumed or replaced."""

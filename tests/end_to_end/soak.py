@@ -79,7 +79,7 @@ def main():
             work = [pool.submit(one_process, daemon.address, each.tolist(), end) for each in groups]
             sizes = []
             for _ in range(10):
-                time.sleep(args.seconds / 10)
+                time.sleep(args.seconds / 10.5)  # The last sample precedes the clients' end.
                 sizes.append(psutil.Process(daemon.process.pid).memory_info().rss / 2**20)
                 workers = sum(each.memory_info().rss for each in daemon.workers()) / 2**20
                 print(f"daemon {sizes[-1]:.0f} MiB, workers {workers:.0f} MiB", flush=True)

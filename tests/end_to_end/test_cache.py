@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import os
 import resource
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import jax.numpy as jnp
@@ -65,16 +66,18 @@ def test_fifty_kills_during_writes_leave_only_right_answers(start, tmp_path):
     def unfinished():
         return {name for name in os.listdir(cache) if name.endswith(".part")}
 
-    while len(unfinished()) < 50:
+    torn = 0
+    while torn < 50:
         assert len(interrupted) < 200, "the kills keep missing the writes"
-        daemon, before = start("--workers", 0), unfinished()
+        daemon, before = start("--workers", 0, "--cache-size", "500MB"), unfinished()
         interrupted.append(None)
         with ThreadPoolExecutor() as pool:
             writer = pool.submit(write_until_killed, daemon.connect(retry_seconds=0))
             while not unfinished() - before and not writer.done():
-                pass
+                time.sleep(0.0002)
             daemon.kill()
             writer.result()
+        torn += bool(unfinished() - before)
     assert command("cache", "verify", "--cache-dir", cache).returncode == 0
     with start().connect() as client:
         for number in interrupted:

@@ -37,10 +37,18 @@ extern "C" const char* __tsan_default_suppressions() {
   return R"(
 # The mutex calls a condition while it is held, but between the notes above.
 race:absl::*::Condition::
+# Copies of a status share its contents, whose count of owners falls within the library.
+race:absl/status/status.h
+# A function's static, whose guard is read by code that `./dev sanitize` does not instrument.
+race:hlod::Instruction::attributes() const::kDefaults
 # These order their own allocations and copies with locks and atomics that are not instrumented.
 called_from_lib:libgrpc.so
 called_from_lib:libgrpc++.so
 called_from_lib:libgpr.so
+called_from_lib:libabsl_raw_hash_set.so
+called_from_lib:libabsl_status.so
+called_from_lib:libabsl_cord.so
+called_from_lib:libabsl_cord_internal.so
 called_from_lib:libprotobuf.so
 called_from_lib:libLLVM
 called_from_lib:libdnnl.so
