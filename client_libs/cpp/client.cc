@@ -81,12 +81,12 @@ absl::StatusOr<Literal> Download(Connection& session, uint64_t id) {
   if (shape.byte_size() == 0) return Literal(shape);
   std::string bytes = std::move(*outcome.mutable_data());
   bytes.reserve(shape.byte_size());
-  HLOD_RETURN_IF_ERROR(session.ExchangeMany((shape.byte_size() - 1) / kChunkBytes,
-                                            [&](int64_t number) { return chunk(number + 1); },
-                                            [&](v1::Reply& reply) {
-                                              for (const auto& each : reply.outcomes())
-                                                bytes += each.data();
-                                            }));
+  std::vector<v1::Batch> rest;
+  for (int64_t number = 1; number * kChunkBytes < shape.byte_size(); ++number)
+    rest.push_back(chunk(number));
+  HLOD_RETURN_IF_ERROR(session.ExchangeMany(absl::MakeSpan(rest), [&](v1::Reply& reply) {
+    for (const auto& each : reply.outcomes()) bytes += each.data();
+  }));
   if (bytes.size() != shape.byte_size()) return absl::InternalError("a read came up short");
   return Literal(shape, std::move(bytes));
 }

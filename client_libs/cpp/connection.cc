@@ -1,12 +1,22 @@
 #include "client_libs/cpp/connection.h"
 
-#include <algorithm>
+#include <thread>
 
 #include "absl/strings/cord.h"
 #include "client_libs/cpp/retry_hint.h"
 #include "compiler/base/status_macros.h"
 
 namespace hlod::client {
+
+namespace {
+
+absl::Status StatusOf(const v1::Reply& reply) {
+  absl::Status status(static_cast<absl::StatusCode>(reply.error_code()), reply.error_message());
+  if (!status.ok()) SetRetryHint(status, absl::Milliseconds(reply.retry_after_ms()));
+  return status;
+}
+
+}  // namespace
 
 void Route::Prepare(grpc::ClientContext& context, absl::Time deadline) const {
   context.set_deadline(absl::ToChronoTime(deadline));
@@ -54,34 +64,33 @@ absl::Status Connection::Send(v1::Batch& batch) {
 }
 
 absl::StatusOr<v1::Reply> Connection::Exchange(v1::Batch& batch) {
+  batch.set_wants_reply(true);
+  const absl::MutexLock lock(stream_mutex_);
+  HLOD_RETURN_IF_ERROR(Write(batch));
   v1::Reply reply;
-  HLOD_RETURN_IF_ERROR(ExchangeMany(
-      1, [&](int64_t) { return batch; }, [&](v1::Reply& only) { reply = std::move(only); }));
+  if (!stream_->Read(&reply)) return Finish();
+  HLOD_RETURN_IF_ERROR(StatusOf(reply));
   return reply;
 }
 
-absl::Status Connection::ExchangeMany(int64_t count, absl::FunctionRef<v1::Batch(int64_t)> make,
+// A write may wait until the daemon's last reply has been read, so another thread does the writing.
+absl::Status Connection::ExchangeMany(absl::Span<v1::Batch> batches,
                                       absl::FunctionRef<void(v1::Reply&)> take) {
-  constexpr int64_t kAhead = 4;
+  if (batches.empty()) return absl::OkStatus();
+  for (v1::Batch& batch : batches) batch.set_wants_reply(true);
   const absl::MutexLock lock(stream_mutex_);
+  HLOD_RETURN_IF_ERROR(Write(batches[0]));
+  std::thread writer([batches, stream = stream_.get()] {
+    for (size_t i = 1; i < batches.size() && stream->Write(batches[i]);) ++i;
+  });
   absl::Status status;
-  for (int64_t sent = 0, received = 0; received < (status.ok() ? count : sent); ++received) {
-    while (status.ok() && sent < std::min(count, received + kAhead)) {
-      v1::Batch batch = make(sent++);
-      batch.set_wants_reply(true);
-      HLOD_RETURN_IF_ERROR(Write(batch));
-    }
-    v1::Reply reply;
-    if (!stream_->Read(&reply)) return Finish();
-    if (!status.ok()) continue;
-    status = {static_cast<absl::StatusCode>(reply.error_code()), reply.error_message()};
-    if (status.ok()) {
-      take(reply);
-    } else {
-      SetRetryHint(status, absl::Milliseconds(reply.retry_after_ms()));
-    }
+  size_t received = 0;
+  for (v1::Reply reply; received < batches.size() && stream_->Read(&reply); ++received) {
+    status.Update(StatusOf(reply));
+    if (status.ok()) take(reply);
   }
-  return status;
+  writer.join();
+  return received == batches.size() ? status : Finish();
 }
 
 absl::StatusOr<v1::Reply> Connection::Submit(

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
+#include "absl/types/span.h"
 #include "grpcpp/client_context.h"
 #include "protos/service.grpc.pb.h"
 
@@ -68,8 +69,8 @@ class Connection {
   absl::Status Send(v1::Batch& batch);
   absl::StatusOr<v1::Reply> Exchange(v1::Batch& batch);
 
-  // Exchanges `count` batches, sending a few ahead of the replies. Stops at the first error.
-  absl::Status ExchangeMany(int64_t count, absl::FunctionRef<v1::Batch(int64_t)> make,
+  // Sends batches without waiting for each reply. `take` gets the replies up to the first error.
+  absl::Status ExchangeMany(absl::Span<v1::Batch> batches,
                             absl::FunctionRef<void(v1::Reply&)> take);
 
   // Beside the stream. These take no frees along, since they would overtake the stream's commands.

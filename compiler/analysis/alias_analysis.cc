@@ -48,7 +48,8 @@ Partition FindAliases(const Module& module, const Dataflow& dataflow) {
       const absl::Span<const ValueId> results = dataflow.ValuesOf(each);
       for (const Computation* callee : ProducersOf(*each)) {
         const absl::Span<const ValueId> roots = dataflow.ValuesOf(callee->root());
-        for (size_t leaf = 0; leaf < roots.size(); ++leaf) partition.Join(roots[leaf], results[leaf]);
+        for (size_t leaf = 0; leaf < roots.size(); ++leaf)
+          partition.Join(roots[leaf], results[leaf]);
       }
     }
   }

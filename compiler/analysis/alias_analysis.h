@@ -12,8 +12,8 @@ namespace hlod {
 using BufferNumber = int32_t;
 
 // Gathers the values that must share memory into buffers, and finds when each is live. A value
-// shares with what it overwrites, a parameter with its argument, and the result of a loop, branch or
-// call with that computation's root. This preserves meaning once InsertCopies has run.
+// shares with what it overwrites, a parameter with its argument, and the result of a loop, branch
+// or call with that computation's root. This preserves meaning once InsertCopies has run.
 //
 // Time runs through the whole module in its present order, with each callee in its caller's place.
 class AliasAnalysis {

@@ -42,7 +42,8 @@ void Dataflow::Add(const Instruction* instruction) {
     first_leaves_[instruction] = leaves_.size();
     for (const Instruction* operand : instruction->operands) {
       const size_t first = first_leaves_.at(operand);
-      for (int64_t i = 0; i < operand->shape.leaf_count(); ++i) leaves_.push_back(leaves_[first + i]);
+      for (int64_t i = 0; i < operand->shape.leaf_count(); ++i)
+        leaves_.push_back(leaves_[first + i]);
     }
     return;
   }
@@ -59,7 +60,8 @@ void Dataflow::Add(const Instruction* instruction) {
   if (IsControlFlow(*instruction) || IsTiledFusion(*instruction)) BindArguments(instruction);
   const std::vector<ValueId> sources = SourcesOf(instruction);
   const std::vector<Shape> shapes = instruction->shape.Leaves();
-  const Computation* body = instruction->opcode == Opcode::kWhile ? instruction->called[0] : nullptr;
+  const Computation* body =
+      instruction->opcode == Opcode::kWhile ? instruction->called[0] : nullptr;
   const Instruction* state = body != nullptr ? body->Parameters()[0] : nullptr;
   first_leaves_[instruction] = leaves_.size();
   for (int64_t leaf = 0; leaf < std::ssize(shapes); ++leaf) {
@@ -142,7 +144,8 @@ std::vector<Overwrite> Dataflow::OverwritesOf(const Instruction* instruction) co
   std::vector<Overwrite> overwrites;
   if (OnlyForwards(*instruction)) return overwrites;
   for (ValueId id : ValuesOf(instruction)) {
-    if (Defines(instruction, id) && sources_[id] != kNoValue) overwrites.push_back({id, sources_[id]});
+    if (Defines(instruction, id) && sources_[id] != kNoValue)
+      overwrites.push_back({id, sources_[id]});
   }
   return overwrites;
 }

@@ -57,7 +57,8 @@ Dims MatchingDims(const Instruction& instruction, int64_t operand) {
       return map;
     case Opcode::kConcatenate:
     case Opcode::kReverse:
-      return keep_if([&](int64_t dim) { return std::ranges::count(instruction.dimensions, dim) == 0; });
+      return keep_if(
+          [&](int64_t dim) { return std::ranges::count(instruction.dimensions, dim) == 0; });
     case Opcode::kPad:
       return keep_if([&](int64_t dim) { return attributes.padding[dim] == PadDim{}; });
     case Opcode::kReduceWindow:
@@ -116,7 +117,8 @@ bool KeepsPositions(const Instruction& instruction, const Instruction& operand) 
 Locality LocalityOfStage(const Instruction& fusion) {
   const Computation& fused = *fusion.called[0];
   const Stage stage = AnalyzeStage(fused);
-  Locality locality = {.parts = 1, .operand_parts = std::vector<int64_t>(fusion.operands.size(), 1)};
+  Locality locality = {.parts = 1,
+                       .operand_parts = std::vector<int64_t>(fusion.operands.size(), 1)};
   if (stage.kind == StageKind::kUpdate) return locality;
 
   std::vector<int64_t> parts(fused.size());  // The gcd over all paths, so 0 before the first.
@@ -193,7 +195,7 @@ const Instruction* ProducerOf(const Instruction* value) {
 Locality LocalityOf(const Instruction& instruction) {
   if (IsLoopFusion(instruction)) return LocalityOfStage(instruction);
   if (instruction.opcode == Opcode::kDot) return LocalityOfDot(instruction);
-if (IsMatrixProduct(instruction)) return LocalityOfConvolution(instruction);
+  if (IsMatrixProduct(instruction)) return LocalityOfConvolution(instruction);
   return {1, std::vector<int64_t>(instruction.operands.size(), 1)};
 }
 
@@ -202,7 +204,8 @@ bool CanShareBuffer(const Instruction& instruction, int64_t operand, int64_t res
   const Shape& source = instruction.operand(operand)->shape;
   const Shape& result =
       instruction.shape.is_tuple() ? instruction.shape.element(result_leaf) : instruction.shape;
-  if (source.element_count() != result.element_count() || source.byte_size() != result.byte_size()) {
+  if (source.element_count() != result.element_count() ||
+      source.byte_size() != result.byte_size()) {
     return false;
   }
   if (IsTiledFusion(instruction)) return TiledFusionCanShare(instruction, operand, result_leaf);

@@ -59,19 +59,22 @@ std::optional<MatrixProduct> FromConvolution(const Instruction& convolution) {
   const Shape& filter = convolution.operand(1)->shape;
   const Shape& output = convolution.shape;
   const int64_t last = output.rank() - 1;
-  if (!SuitsMatrixProduct(convolution) || BitWidth(output.type()) < 32 || IsComplex(output.type()) ||
-      input.type() != output.type() || filter.type() != output.type() ||
+  if (!SuitsMatrixProduct(convolution) || BitWidth(output.type()) < 32 ||
+      IsComplex(output.type()) || input.type() != output.type() || filter.type() != output.type() ||
       dims.output_feature != last || dims.kernel_output_feature != last) {
     return std::nullopt;
   }
   const Dims strides = RowMajorStrides(input.dims());
   std::vector<Axis> rows(last);
   std::vector<Axis> depth(last);
-  const Axis batch = rows[dims.output_batch] = {output.dim(dims.output_batch), strides[dims.input_batch]};
-  const Axis features = depth[dims.kernel_input_feature] = {filter.dim(dims.kernel_input_feature), strides[dims.input_feature]};
+  const Axis batch =
+      rows[dims.output_batch] = {output.dim(dims.output_batch), strides[dims.input_batch]};
+  const Axis features = depth[dims.kernel_input_feature] = {filter.dim(dims.kernel_input_feature),
+                                                            strides[dims.input_feature]};
   for (size_t i = 0; i < dims.input_spatial.size(); ++i) {
     const WindowDim& w = convolution.attributes().window[i];
-    if (w.pad_low != 0 || w.pad_high != 0 || w.base_dilation != 1 || w.reversed) return std::nullopt;
+    if (w.pad_low != 0 || w.pad_high != 0 || w.base_dilation != 1 || w.reversed)
+      return std::nullopt;
     const int64_t stride = strides[dims.input_spatial[i]];
     const int64_t places = output.dim(dims.output_spatial[i]);
     rows[dims.output_spatial[i]] = {places, places > 1 ? stride * w.stride : 0};
@@ -117,7 +120,8 @@ Dims FreeDims(const Instruction& dot, int64_t operand) {
 
 bool SuitsMatrixProduct(const Instruction& convolution) {
   const ConvolutionDims& dims = convolution.attributes().convolution;
-  const int64_t columns = convolution.shape.dim(dims.output_feature) / dims.feature_groups / dims.batch_groups;
+  const int64_t columns =
+      convolution.shape.dim(dims.output_feature) / dims.feature_groups / dims.batch_groups;
   const int64_t channels = convolution.operand(1)->shape.dim(dims.kernel_input_feature);
   const bool ungrouped = dims.feature_groups * dims.batch_groups == 1;
   return convolution.type() != ElementType::kPred && convolution.shape.element_count() > 0 &&

@@ -11,8 +11,8 @@ namespace hlod {
 
 // A dot or a convolution as a batch of matrix products. Strides count elements.
 //
-// The left operand's rows and depth may each run over several axes. For a convolution those overlap:
-// a row is the patch of the input under one window, and no copy of the patches is made.
+// The left operand's rows and depth may each run over several axes. For a convolution those
+// overlap: a row is the patch of the input under one window, and no copy of the patches is made.
 struct MatrixProduct {
   struct Axis {
     int64_t size;

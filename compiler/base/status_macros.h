@@ -8,10 +8,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
-#define HLOD_RETURN_IF_ERROR(expression)                            \
-  do {                                                              \
-    if (absl::Status hlod_status = (expression); !hlod_status.ok()) \
-      return hlod_status;                                           \
+#define HLOD_RETURN_IF_ERROR(expression)                                                \
+  do {                                                                                  \
+    if (absl::Status hlod_status = (expression); !hlod_status.ok()) return hlod_status; \
   } while (false)
 
 #define HLOD_CONCAT_INNER(a, b) a##b

@@ -300,9 +300,8 @@ Element LowerElementwise(const Instruction& instruction, absl::Span<const Elemen
   if (IsCommutative(opcode)) {
     result = Combine(opcode, a, b);
   } else if (opcode == Opcode::kMultiplyAdd) {
-    result = IsFloat(type)
-                 ? Element{MulAdd(a.real, b.real, operands[2].real)}
-                 : Combine(Opcode::kAdd, Combine(Opcode::kMultiply, a, b), operands[2]);
+    result = IsFloat(type) ? Element{MulAdd(a.real, b.real, operands[2].real)}
+                           : Combine(Opcode::kAdd, Combine(Opcode::kMultiply, a, b), operands[2]);
   } else if (opcode == Opcode::kNot) {
     result = {~a.real};
   } else if (opcode == Opcode::kReducePrecision) {
@@ -313,7 +312,8 @@ Element LowerElementwise(const Instruction& instruction, absl::Span<const Elemen
   } else if (IsFloat(type)) {
     result = {LowerFloat(opcode, a.real, b.real)};
   } else if (type == ElementType::kPred) {
-    const Value byte = LowerInteger(opcode, Type::kU8, Cast(a.real, Type::kU8), Cast(b.real, Type::kU8));
+    const Value byte =
+        LowerInteger(opcode, Type::kU8, Cast(a.real, Type::kU8), Cast(b.real, Type::kU8));
     if (byte) result = {byte != 0};
   } else {
     result = {LowerInteger(opcode, type, a.real, b.real)};

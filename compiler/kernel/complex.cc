@@ -26,7 +26,9 @@ Value IsInfinite(const Element& z) { return IsInfinite(z.real) | IsInfinite(z.im
 Value IsZero(const Element& z) { return (z.real == 0) & (z.imag == 0); }
 
 // factor * x, which is a zero if x is one, even if the factor is infinite.
-Value Scaled(Value factor, Value x) { return Select(x == 0, x * CopySign(Like(x, 1), factor), factor * x); }
+Value Scaled(Value factor, Value x) {
+  return Select(x == 0, x * CopySign(Like(x, 1), factor), factor * x);
+}
 
 // Smith's method, then C's rules for the zeros and infinities that it turns into NaN.
 Element Divide(const Element& x, const Element& y) {
@@ -43,7 +45,8 @@ Element Divide(const Element& x, const Element& y) {
   };
   const Value overflows = IsInfinite(x) & IsFinite(y);
   const Element divisor = SelectElement(overflows, y, direction(y));
-  const Element turned = Multiply(SelectElement(overflows, direction(x), x), {divisor.real, -divisor.imag});
+  const Element turned =
+      Multiply(SelectElement(overflows, direction(x), x), {divisor.real, -divisor.imag});
   const Value size = Select(overflows, kInfinity, Like(x.real, 0));
   Element limit = SelectElement(overflows | (IsInfinite(y) & IsFinite(x)),
                                 {size * turned.real, size * turned.imag}, quotient);
@@ -57,7 +60,8 @@ Element ComplexExp(const Element& z) {
   const Value huge = z.real > 80;
   const Value factor = Exp(Select(huge, z.real * 0.5, z.real));
   const Value again = Select(huge, factor, 1);
-  const Value angle = Select(z.real == -kInfinity, Select(Abs(z.imag) < kInfinity, z.imag, 0), z.imag);
+  const Value angle =
+      Select(z.real == -kInfinity, Select(Abs(z.imag) < kInfinity, z.imag, 0), z.imag);
   return {factor * Cos(angle) * again, Select(angle == 0, angle, factor * Sin(angle) * again)};
 }
 
@@ -74,7 +78,8 @@ Element LogWithExcess(const Element& z, Value excess) {
   const Value near = Abs(excess) < 0.5;
   const Value huge = AtLeast(Abs(z.real), Abs(z.imag)) > 1e30;
   const Value shrink = Select(huge, 0.5, Like(excess, 1));
-  const Value far = Log(Hypot(z.real * shrink, z.imag * shrink)) + Select(huge, std::numbers::ln2, Like(excess, 0));
+  const Value far = Log(Hypot(z.real * shrink, z.imag * shrink)) +
+                    Select(huge, std::numbers::ln2, Like(excess, 0));
   return {Select(near, Log1p(excess) * 0.5, far), Atan2(z.imag, z.real)};
 }
 
@@ -95,7 +100,8 @@ Element ComplexSqrt(const Element& z) {
   const Value larger = Sqrt(x + Hypot(x, z.imag * shrink)) * Select(huge, 2, Like(x, 0.5));
   const Value smaller = Select(larger == 0, 0, Abs(z.imag) / (larger + larger));
   const Value left = z.real < 0;
-  const Element root = {Select(left, smaller, larger), CopySign(Select(left, larger, smaller), z.imag)};
+  const Element root = {Select(left, smaller, larger),
+                        CopySign(Select(left, larger, smaller), z.imag)};
   return SelectElement(IsInfinite(z.imag), {Abs(z.imag), z.imag}, root);
 }
 
@@ -127,7 +133,8 @@ Element ComplexTanh(const Element& z) {
 Element ComplexAsin(const Element& z) {
   const Element a = ComplexSqrt(Shift(Negate(z), 1));
   const Element b = ComplexSqrt(Shift(z, 1));
-  return {Atan2(z.real, a.real * b.real - a.imag * b.imag), Asinh(a.real * b.imag - a.imag * b.real)};
+  return {Atan2(z.real, a.real * b.real - a.imag * b.imag),
+          Asinh(a.real * b.imag - a.imag * b.real)};
 }
 
 Element ComplexAcos(const Element& z) {
@@ -148,7 +155,8 @@ Element ComplexAtanh(const Element& z) {
 
 // -i log((x + iy) / sqrt(x^2 + y^2))
 Element ComplexAtan2(const Element& y, const Element& x) {
-  return OverI(ComplexLog(Divide(Add(x, TimesI(y)), ComplexSqrt(Add(Multiply(x, x), Multiply(y, y))))));
+  return OverI(
+      ComplexLog(Divide(Add(x, TimesI(y)), ComplexSqrt(Add(Multiply(x, x), Multiply(y, y))))));
 }
 
 }  // namespace

@@ -257,7 +257,8 @@ Value IndexAlgebra::Guard(const Index& index, int64_t low, int64_t limit) {
   const auto [uniform, varying] = SplitByLanes(index);
   auto compare = [&](int64_t bound, bool below) {
     const Index moved = Index(bound) - uniform;
-    const bool splits = !varying.is_constant() && FitsS32(RangeOf(varying)) && FitsS32(RangeOf(moved));
+    const bool splits =
+        !varying.is_constant() && FitsS32(RangeOf(varying)) && FitsS32(RangeOf(moved));
     const Value x = splits ? Sum(varying, Type::kS32) : Materialize(index);
     const Value y = splits ? Sum(moved, Type::kS32) : Like(x, bound);
     return below ? x < y : x > y;

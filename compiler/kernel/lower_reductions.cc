@@ -39,7 +39,8 @@ Elements Lowering::Step(const Instruction& reduction, const Elements& total,
     return {{MulAdd(a, At(input->operand(1), coordinates).real, total[0].real)}};
   }
   Elements inputs;
-  for (size_t i = 0; i < total.size(); ++i) inputs.push_back(At(reduction.operands[i], coordinates));
+  for (size_t i = 0; i < total.size(); ++i)
+    inputs.push_back(At(reduction.operands[i], coordinates));
   return Merge(reduction, total, inputs);
 }
 
@@ -61,7 +62,8 @@ Elements Lowering::Fold(DimSpan sizes, IndexSpan at, Elements total, FoldStep st
   Indices position(sizes.size());
   auto innermost = [&](Elements value) {
     for (int64_t term = 0; term < unrolled; ++term) {
-      std::ranges::move(algebra_.Delinearize(term, sizes.subspan(looped)), position.begin() + looped);
+      std::ranges::move(algebra_.Delinearize(term, sizes.subspan(looped)),
+                        position.begin() + looped);
       value = step(value, position);
     }
     return value;

@@ -64,9 +64,10 @@ Elements Lowering::Apply(const Computation& computation, const Elements& argumen
   inner.depth_ = depth_ + 1;
   inner.lanes_ = lanes_;
   inner.active_ = active_;
-  
+
   for (const Element& argument : arguments) {
-    inner.lanes_ = std::max({inner.lanes_, argument.real.lanes(), argument.imag ? argument.imag.lanes() : 1});
+    inner.lanes_ =
+        std::max({inner.lanes_, argument.real.lanes(), argument.imag ? argument.imag.lanes() : 1});
   }
   const Element* next = arguments.begin();
   for (const Instruction* parameter : computation.Parameters()) {
@@ -81,8 +82,9 @@ Elements Lowering::Apply(const Computation& computation, const Elements& argumen
 }
 
 Elements Lowering::Unsupported(const Instruction& instruction, const std::string& why) {
-  status_.Update(absl::UnimplementedError(absl::StrCat(
-      "instruction ", instruction.name, ": ", NameOf(instruction.opcode), " is not supported ", why)));
+  status_.Update(absl::UnimplementedError(absl::StrCat("instruction ", instruction.name, ": ",
+                                                       NameOf(instruction.opcode),
+                                                       " is not supported ", why)));
   Elements zeros;
   for (const Shape& leaf : instruction.shape.Leaves()) {
     zeros.push_back(ZeroElement(builder(), leaf.is_array() ? leaf.type() : ElementType::kPred));
@@ -153,9 +155,12 @@ Elements Lowering::Compute(const Instruction& instruction, IndexSpan at) {
     case Opcode::kConditional:
     case Opcode::kWhile: {
       auto holds_scalars = [](const Instruction* x) {
-        return std::ranges::all_of(x->shape.Leaves(), [](const Shape& leaf) { return leaf.is_array() && leaf.rank() == 0; });
+        return std::ranges::all_of(x->shape.Leaves(), [](const Shape& leaf) {
+          return leaf.is_array() && leaf.rank() == 0;
+        });
       };
-      if (!holds_scalars(&instruction) || !std::ranges::all_of(instruction.operands, holds_scalars)) break;
+      if (!holds_scalars(&instruction) || !std::ranges::all_of(instruction.operands, holds_scalars))
+        break;
       return instruction.opcode == Opcode::kWhile ? While(instruction) : Conditional(instruction);
     }
     case Opcode::kOptBarrier:

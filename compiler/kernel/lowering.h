@@ -37,8 +37,6 @@ class Lowering {
     return AllAt(instruction, coordinates)[0];
   }
 
-  
-
   // The result of a computation on scalars, given the leaves of its parameters.
   Elements Apply(const Computation& computation, const Elements& arguments);
 
@@ -90,7 +88,7 @@ class Lowering {
 
   IndexAlgebra& algebra_;
   absl::Status& status_;
-  
+
   int lanes_ = 1;  // Of the arguments, inside Apply.
   Value active_;   // Inside a branch or loop: the lanes that have come this way.
   int depth_ = 0;

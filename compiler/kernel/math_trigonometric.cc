@@ -20,7 +20,13 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr long double kPi = std::numbers::pi_v<long double>;
 
 // The digits of 2 / pi in base 2^24.
-constexpr double kTwoOverPi[] = {0xA2F983, 0x6E4E44, 0x1529FC, 0x2757D1, 0xF534DD, 0xC0DB62, 0x95993C, 0x439041, 0xFE5163, 0xABDEBB, 0xC561B7, 0x246E3A, 0x424DD2, 0xE00649, 0x2EEA09, 0xD1921C, 0xFE1DEB, 0x1CB129, 0xA73EE8, 0x8235F5, 0x2EBB44, 0x84E99C, 0x7026B4, 0x5F7E41, 0x3991D6, 0x398353, 0x39F49C, 0x845F8B, 0xBDF928, 0x3B1FF8, 0x97FFDE, 0x05980F, 0xEF2F11, 0x8B5A0A, 0x6D1F6D, 0x367ECF, 0x27CB09, 0xB74F46, 0x3F669E, 0x5FEA2D, 0x7527BA, 0xC7EBE5, 0xF17B3D, 0x0739F7, 0x8A5292, 0xEA6BFB, 0x5FB11F, 0x8D5D08, 0x560330, 0x46FC7B};
+constexpr double kTwoOverPi[] = {
+    0xA2F983, 0x6E4E44, 0x1529FC, 0x2757D1, 0xF534DD, 0xC0DB62, 0x95993C, 0x439041, 0xFE5163,
+    0xABDEBB, 0xC561B7, 0x246E3A, 0x424DD2, 0xE00649, 0x2EEA09, 0xD1921C, 0xFE1DEB, 0x1CB129,
+    0xA73EE8, 0x8235F5, 0x2EBB44, 0x84E99C, 0x7026B4, 0x5F7E41, 0x3991D6, 0x398353, 0x39F49C,
+    0x845F8B, 0xBDF928, 0x3B1FF8, 0x97FFDE, 0x05980F, 0xEF2F11, 0x8B5A0A, 0x6D1F6D, 0x367ECF,
+    0x27CB09, 0xB74F46, 0x3F669E, 0x5FEA2D, 0x7527BA, 0xC7EBE5, 0xF17B3D, 0x0739F7, 0x8A5292,
+    0xEA6BFB, 0x5FB11F, 0x8D5D08, 0x560330, 0x46FC7B};
 
 // The first 192 bits of pi / 2.
 constexpr uint64_t kHalfPiBits[] = {0xC90FDAA22168C234, 0xC4C6628B80DC1CD1, 0x29024E088A67CC74};
@@ -45,7 +51,8 @@ struct Reduced {
 // quadrant that it returns is an f64 too.
 Reduced ReduceHugeAngle(Value x, bool is_short) {
   Builder& builder = *x.builder;
-  const BufferId digits = builder.Table(std::string(reinterpret_cast<const char*>(kTwoOverPi), sizeof(kTwoOverPi)));
+  const BufferId digits =
+      builder.Table(std::string(reinterpret_cast<const char*>(kTwoOverPi), sizeof(kTwoOverPi)));
   const Value exponent = Cast((AsUnsigned(x) >> 52) & 0x7FF, Type::kU32);
   const Value first = (AtMost(AtLeast(exponent, 1077), 2046) - 1077) / 24;
   const Value scale = Bitcast(Cast(999 - first * 24, Type::kU64) << 52, Type::kF64);
@@ -108,14 +115,16 @@ constexpr long double kMaxSquare = 0.63L;  // A little beyond (pi / 4)^2.
 
 Value SinOfSmall(Value r) {
   static const absl::NoDestructor<Approximation> kSeries(
-      [](long double z) { return (std::sin(std::sqrt(z)) / std::sqrt(z) - 1) / z; }, 0, kMaxSquare, 2, 5);
+      [](long double z) { return (std::sin(std::sqrt(z)) / std::sqrt(z) - 1) / z; }, 0, kMaxSquare,
+      2, 5);
   const Value z = r * r;
   return MulAdd(r * z, (*kSeries)(z), r);
 }
 
 Value CosOfSmall(Value r) {
   static const absl::NoDestructor<Approximation> kSeries(
-      [](long double z) { return -2 * std::pow(std::sin(std::sqrt(z) / 2), 2) / z; }, 0, kMaxSquare, 3, 6);
+      [](long double z) { return -2 * std::pow(std::sin(std::sqrt(z) / 2), 2) / z; }, 0, kMaxSquare,
+      3, 6);
   const Value z = r * r;
   return MulAdd(z, (*kSeries)(z), 1);
 }
@@ -128,7 +137,8 @@ Value SinOfReduced(Value angle, Value quadrant) {
 
 // constant - x, with the constant in two parts.
 Value SubtractFrom(long double constant, Value x) {
-  const double high = x.type() == Type::kF32 ? static_cast<float>(constant) : static_cast<double>(constant);
+  const double high =
+      x.type() == Type::kF32 ? static_cast<float>(constant) : static_cast<double>(constant);
   return (static_cast<double>(constant - high) - x) + high;
 }
 
@@ -146,7 +156,8 @@ Value Cos(Value x) {
 
 Value Tan(Value x) {
   static const absl::NoDestructor<Approximation> kSeries(
-      [](long double z) { return (std::tan(std::sqrt(z)) / std::sqrt(z) - 1) / z; }, 0, kMaxSquare, 6, 14);
+      [](long double z) { return (std::tan(std::sqrt(z)) / std::sqrt(z) - 1) / z; }, 0, kMaxSquare,
+      6, 14);
   const auto [angle, quadrant] = Reduce(x);
   const Value z = angle * angle;
   const Value tangent = MulAdd(angle * z, (*kSeries)(z), angle);
@@ -180,7 +191,8 @@ Value Hypot(Value x, Value y) {
   const int shift = x.type() == Type::kF32 ? 90 : 600;
   const Value larger = AtLeast(Abs(x), Abs(y));
   auto factor = [&](int sign) {
-    const Value low = Select(larger < std::ldexp(1.0, -limit), std::ldexp(1.0, sign * shift), Like(x, 1));
+    const Value low =
+        Select(larger < std::ldexp(1.0, -limit), std::ldexp(1.0, sign * shift), Like(x, 1));
     return Select(larger > std::ldexp(1.0, limit), std::ldexp(1.0, -sign * shift), low);
   };
   const Value a = x * factor(1);

@@ -24,10 +24,10 @@ template <typename T>
 concept Number = std::integral<T> || std::floating_point<T>;
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define HLOD_KERNEL_OPERATOR(symbol, op, result, first, second)                    \
-  inline Value operator symbol(Value a, Value b) {                                 \
-    return a.builder->Apply(Op::op, result, first, second);                        \
-  }                                                                                \
+#define HLOD_KERNEL_OPERATOR(symbol, op, result, first, second)                        \
+  inline Value operator symbol(Value a, Value b) {                                     \
+    return a.builder->Apply(Op::op, result, first, second);                            \
+  }                                                                                    \
   inline Value operator symbol(Value a, Number auto b) { return a symbol Like(a, b); } \
   inline Value operator symbol(Number auto a, Value b) { return Like(b, a) symbol b; }
 // NOLINTEND(bugprone-macro-parentheses)

@@ -44,7 +44,8 @@ void ShareDyingOperands(const Instruction* fusion, const Dataflow& dataflow,
       }
       bool shares = buffer_of(i) != target;
       for (int64_t j = 0; shares && j < fusion->operand_count(); ++j) {
-        shares = buffer_of(j) != buffer_of(i) || CanShareBuffer(*fusion, j, dataflow.value(result).leaf);
+        shares =
+            buffer_of(j) != buffer_of(i) || CanShareBuffer(*fusion, j, dataflow.value(result).leaf);
       }
       if (!shares) continue;
       earlier.merged_into = target;
@@ -121,11 +122,11 @@ BufferAssignment::BufferAssignment(const Module& module)
   // A block is merged into one that ends later, so this order meets that one first.
   std::vector<BufferNumber> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, std::ranges::greater(), [&](BufferNumber number) {
-    return aliases_.buffers()[number].start;
-  });
+  std::ranges::sort(order, std::ranges::greater(),
+                    [&](BufferNumber number) { return aliases_.buffers()[number].start; });
   for (BufferNumber number : order) {
-    if (blocks[number].merged_into >= 0) locations_[number] = locations_[blocks[number].merged_into];
+    if (blocks[number].merged_into >= 0)
+      locations_[number] = locations_[blocks[number].merged_into];
   }
 }
 

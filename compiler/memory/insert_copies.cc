@@ -43,13 +43,17 @@ class Planner {
  public:
   Planner(const Computation& computation, const Dataflow& dataflow,
           absl::Span<const ResultSlot> slots, bool is_loop_body)
-      : computation_(computation), dataflow_(dataflow), slots_(slots), is_loop_body_(is_loop_body) {}
+      : computation_(computation),
+        dataflow_(dataflow),
+        slots_(slots),
+        is_loop_body_(is_loop_body) {}
 
   Plan Run() && {
     for (const Instruction* each : computation_.instructions()) {
       for (ValueId id : dataflow_.ReadsOf(each)) last_use_[id] = 2 * int64_t{each->id};
     }
-    for (ValueId id : dataflow_.ValuesOf(computation_.root())) last_use_[id] = 2 * computation_.size();
+    for (ValueId id : dataflow_.ValuesOf(computation_.root()))
+      last_use_[id] = 2 * computation_.size();
     for (const Instruction* each : computation_.instructions()) {
       if (each->opcode == Opcode::kParameter) Define(each);
     }
@@ -110,7 +114,8 @@ void Planner::MarkCopy(const Instruction* instruction, const Overwrite& overwrit
 
 void Planner::Define(const Instruction* instruction) {
   const int64_t time = 2 * int64_t{instruction->id};
-  if (const std::vector<Overwrite> overwrites = dataflow_.OverwritesOf(instruction); !overwrites.empty()) {
+  if (const std::vector<Overwrite> overwrites = dataflow_.OverwritesOf(instruction);
+      !overwrites.empty()) {
     const std::vector<ValueId> reads = dataflow_.ReadsOf(instruction);
     absl::flat_hash_map<ValueId, int> readings;
     for (ValueId id : reads) ++readings[id];
@@ -127,7 +132,8 @@ void Planner::Define(const Instruction* instruction) {
       Extend(chains_.size() - 1, overwrite.result, time);
     }
   }
-  const bool pinned = instruction->opcode == Opcode::kParameter || instruction->opcode == Opcode::kConstant;
+  const bool pinned =
+      instruction->opcode == Opcode::kParameter || instruction->opcode == Opcode::kConstant;
   for (ValueId id : dataflow_.ValuesOf(instruction)) {
     if (chain_of_.contains(id)) continue;
     chains_.push_back({.first = id, .start = time, .writable = !pinned, .pinned = pinned});
@@ -224,7 +230,8 @@ absl::Status CopyOperands(Instruction& instruction, const std::vector<bool>& cho
 
 absl::Status Apply(const Plan& plan, const Dataflow& dataflow, Computation& computation) {
   absl::flat_hash_map<const Instruction*, std::vector<ValueId>> reads;
-  for (const auto& [instruction, chosen] : plan.before) reads[instruction] = dataflow.ReadsOf(instruction);
+  for (const auto& [instruction, chosen] : plan.before)
+    reads[instruction] = dataflow.ReadsOf(instruction);
   absl::Status status;
   Rewrite(computation, [&](Instruction& each, Rewriter& builder) {
     if (const auto found = plan.before.find(&each); found != plan.before.end()) {
@@ -257,7 +264,8 @@ absl::StatusOr<bool> InsertCopies(Module& module) {
   bool changed = false;
   for (Computation* computation : dataflow.computations()) {
     const Plan plan =
-        Planner(*computation, dataflow, slots[computation], loop_bodies.contains(computation)).Run();
+        Planner(*computation, dataflow, slots[computation], loop_bodies.contains(computation))
+            .Run();
     if (plan.before.empty() && plan.at_end.empty()) continue;
     HLOD_RETURN_IF_ERROR(Apply(plan, dataflow, *computation));
     changed = true;

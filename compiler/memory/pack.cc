@@ -17,7 +17,9 @@ constexpr size_t kMaxRooms = 256;
 constexpr int64_t kSaturated = int64_t{1} << 61;
 
 int64_t Aligned(int64_t bytes) { return (bytes + kPackAlignment - 1) & -kPackAlignment; }
-int64_t Sum(int64_t a, int64_t b) { return std::min(std::min(a, kSaturated) + std::min(b, kSaturated), kSaturated); }
+int64_t Sum(int64_t a, int64_t b) {
+  return std::min(std::min(a, kSaturated) + std::min(b, kSaturated), kSaturated);
+}
 
 // The blocks in one room or in the arena, by offset.
 class Shelf {
@@ -46,7 +48,8 @@ template <typename T>
 std::vector<int32_t> LargestFirst(absl::Span<const T> items) {
   std::vector<int32_t> order(items.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::ranges::greater(), [&](int32_t i) { return items[i].bytes; });
+  std::ranges::stable_sort(order, std::ranges::greater(),
+                           [&](int32_t i) { return items[i].bytes; });
   return order;
 }
 

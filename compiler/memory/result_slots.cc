@@ -81,13 +81,15 @@ void ResolveDonations(Module& module, const Dataflow& dataflow) {
       return false;
     }
     taken[leaf] = true;
-    module.mutable_donations().push_back({found->second.parameter, found->second.parameter_leaf, leaf});
+    module.mutable_donations().push_back(
+        {found->second.parameter, found->second.parameter_leaf, leaf});
     waiting.erase(found);
     return true;
   };
   for (const Donation& donation : requested) waiting.try_emplace(value_of(donation), donation);
   for (const Donation& donation : requested) {
-    if (donation.result_leaf != Donation::kAnyResult) grant(value_of(donation), donation.result_leaf);
+    if (donation.result_leaf != Donation::kAnyResult)
+      grant(value_of(donation), donation.result_leaf);
   }
   // Of several updates of one argument, it is the last that needs no copy.
   for (int64_t leaf = std::ssize(results) - 1; leaf >= 0; --leaf) {

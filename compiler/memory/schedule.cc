@@ -76,7 +76,8 @@ class ProblemBuilder {
   void AddTask(const Instruction* instruction) {
     Problem::Task& task = problem_.tasks[instruction->id];
     for (const Instruction* operand : instruction->operands) task.after.push_back(operand->id);
-    for (const Instruction* before : instruction->control_predecessors) task.after.push_back(before->id);
+    for (const Instruction* before : instruction->control_predecessors)
+      task.after.push_back(before->id);
     if (OnlyForwards(*instruction)) return;
     for (ValueId id : dataflow_.ReadsOf(instruction)) {
       std::vector<int32_t>& readers = ValueFor(id).readers;
@@ -214,11 +215,13 @@ absl::StatusOr<bool> Schedule(Module& module) {
   auto slots = FindResultSlots(module, dataflow);
   bool changed = false;
   for (Computation* computation : dataflow.computations()) {
-    const Problem problem = ProblemBuilder(*computation, dataflow).Build(effects, slots[computation]);
+    const Problem problem =
+        ProblemBuilder(*computation, dataflow).Build(effects, slots[computation]);
     const Order depth_first = DepthFirst(problem, computation->root()->id);
     const Order listed = ListSchedule(problem, depth_first);
     std::vector<Instruction*> order;
-    for (int32_t id : PeakOf(problem, listed) <= PeakOf(problem, depth_first) ? listed : depth_first) {
+    for (int32_t id :
+         PeakOf(problem, listed) <= PeakOf(problem, depth_first) ? listed : depth_first) {
       order.push_back(computation->instructions()[id]);
     }
     changed |= order != computation->instructions();

@@ -33,12 +33,15 @@ Term OrderedKey(Term x, bool total_order, bool descending) {
 // Finds the keys by which a comparator orders, the most significant first.
 class KeyFinder {
  public:
-  explicit KeyFinder(const Computation& comparator) : sides_(comparator.size()), numbers_(comparator.size()) {
+  explicit KeyFinder(const Computation& comparator)
+      : sides_(comparator.size()), numbers_(comparator.size()) {
     const std::vector<Instruction*>& all = comparator.instructions();
     for (const Instruction* each : all) {
-      if (each->opcode == Opcode::kParameter) sides_[each->id] = each->number % 2 == 0 ? kLeft : kRight;
+      if (each->opcode == Opcode::kParameter)
+        sides_[each->id] = each->number % 2 == 0 ? kLeft : kRight;
       for (const Instruction* operand : each->operands) sides_[each->id] |= sides_[operand->id];
-      numbers_[each->id] = (*std::ranges::find_if(all, [&](auto* x) { return Matches(*x, *each); }))->id;
+      numbers_[each->id] =
+          (*std::ranges::find_if(all, [&](auto* x) { return Matches(*x, *each); }))->id;
     }
   }
 
@@ -84,9 +87,11 @@ class KeyFinder {
 
   bool AddKey(const Instruction& x, std::vector<Key>& keys) const {
     const Direction direction = x.attributes().direction;
-    if (!ComparesSides(x) || (direction != Direction::kLt && direction != Direction::kGt)) return false;
+    if (!ComparesSides(x) || (direction != Direction::kLt && direction != Direction::kGt))
+      return false;
     const bool swapped = sides_[x.operand(0)->id] == kRight;
-    keys.push_back({x.operand(0), x.attributes().total_order, (direction == Direction::kGt) != swapped});
+    keys.push_back(
+        {x.operand(0), x.attributes().total_order, (direction == Direction::kGt) != swapped});
     return true;
   }
 
@@ -94,7 +99,8 @@ class KeyFinder {
   std::vector<int32_t> numbers_;
 };
 
-std::vector<Instruction*> Sorted(const std::vector<Instruction*>& arrays, Computation* comparator, Builder& b) {
+std::vector<Instruction*> Sorted(const std::vector<Instruction*>& arrays, Computation* comparator,
+                                 Builder& b) {
   std::vector<Shape> shapes;
   shapes.reserve(arrays.size());
   for (const Instruction* array : arrays) shapes.push_back(array->shape);
@@ -152,7 +158,8 @@ Instruction* CanonicalizeTopk(const Instruction& topk, Builder& b) {
   const Term keys = OrderedKey({&b, x}, true, topk.attributes().largest);
   if (keys.value == x) return nullptr;
   const Shape& values = topk.shape.element(0);
-  Instruction smallest(Opcode::kTopk, Shape::Tuple({values.WithType(keys->type()), topk.shape.element(1)}), {keys});
+  Instruction smallest(
+      Opcode::kTopk, Shape::Tuple({values.WithType(keys->type()), topk.shape.element(1)}), {keys});
   smallest.mutable_attributes().k = topk.attributes().k;
   smallest.mutable_attributes().largest = false;
   Instruction* indices = b.GetTupleElement(b.Add(std::move(smallest)), 1);

@@ -19,14 +19,16 @@ Instruction* Contract(Instruction& sum, Rewriter& b) {
   // c + a * b => multiply-add(a, b, c), c - a * b => multiply-add(-a, b, c)
   if (const Instruction* product = sum.operand(1); contractible(product)) {
     Instruction* a = product->operand(0);
-    return b.Add(Opcode::kMultiplyAdd, sum.shape,
-                 {subtracts ? b.Unary(Opcode::kNegate, a) : a, product->operand(1), sum.operand(0)});
+    return b.Add(
+        Opcode::kMultiplyAdd, sum.shape,
+        {subtracts ? b.Unary(Opcode::kNegate, a) : a, product->operand(1), sum.operand(0)});
   }
   // a * b + c => multiply-add(a, b, c), a * b - c => multiply-add(a, b, -c)
   if (const Instruction* product = sum.operand(0); contractible(product)) {
     Instruction* c = sum.operand(1);
-    return b.Add(Opcode::kMultiplyAdd, sum.shape,
-                 {product->operand(0), product->operand(1), subtracts ? b.Unary(Opcode::kNegate, c) : c});
+    return b.Add(
+        Opcode::kMultiplyAdd, sum.shape,
+        {product->operand(0), product->operand(1), subtracts ? b.Unary(Opcode::kNegate, c) : c});
   }
   return nullptr;
 }

@@ -20,10 +20,12 @@ absl::StatusOr<bool> ExpandOperations(Module& module);
 // Its rules.
 Instruction* ExpandBatchNorm(const Instruction& instruction, Module& module, Builder& builder);
 Instruction* ExpandCholesky(const Instruction& instruction, Module& module, Builder& builder);
-Instruction* ExpandTriangularSolve(const Instruction& instruction, Module& module, Builder& builder);
+Instruction* ExpandTriangularSolve(const Instruction& instruction, Module& module,
+                                   Builder& builder);
 Instruction* ExpandRngBitGenerator(const Instruction& instruction, Builder& builder);
 Instruction* ExpandRng(const Instruction& instruction, Builder& builder);
-Instruction* ExpandSelectAndScatter(const Instruction& instruction, Module& module, Builder& builder);
+Instruction* ExpandSelectAndScatter(const Instruction& instruction, Module& module,
+                                    Builder& builder);
 
 }  // namespace hlod
 

@@ -78,8 +78,9 @@ Drawn DrawPhilox(Term key, Term low, Term high, const Shape& shape) {
   const int64_t blocks = (shape.element_count() + words - 1) / words;
   const Term counters = Positions(b, kU64, {blocks}) + low;
   const std::array<Term, 4> x = Philox(key, counters, Carried(high, low, counters));
-  const Term all = words == 4 ? Interleave(x, 0, shape.element_count())
-                              : Interleave({Joined(x[0], x[1]), Joined(x[2], x[3])}, 0, shape.element_count());
+  const Term all =
+      words == 4 ? Interleave(x, 0, shape.element_count())
+                 : Interleave({Joined(x[0], x[1]), Joined(x[2], x[3])}, 0, shape.element_count());
   return {all.With(b.Reshape(all, shape.dims())), blocks};
 }
 
@@ -91,10 +92,12 @@ Drawn DrawThreeFry(Term key, Term counter, const Shape& shape) {
     return {Joined(low, high), Product(sizes)};
   }
   const auto* even = std::ranges::find_if(sizes, [](int64_t size) { return size % 2 == 0; });
-  const int64_t dim = (even != sizes.end() ? even : std::ranges::max_element(sizes)) - sizes.begin();
+  const int64_t dim =
+      (even != sizes.end() ? even : std::ranges::max_element(sizes)) - sizes.begin();
   Dims pairs = sizes;
   pairs[dim] = (sizes[dim] + 1) / 2;
-  return {Interleave(ThreeFry(key, Positions(b, kU64, pairs) + counter), dim, sizes[dim]), Product(pairs)};
+  return {Interleave(ThreeFry(key, Positions(b, kU64, pairs) + counter), dim, sizes[dim]),
+          Product(pairs)};
 }
 
 }  // namespace
@@ -126,20 +129,24 @@ Instruction* ExpandRng(const Instruction& instruction, Builder& b) {
   count.mutable_attributes().custom_call_target = kCountDraws;
   count.mutable_attributes().custom_call_has_side_effect = true;
   const Term draw = {&b, b.Add(std::move(count))};
-  const Term words = DrawPhilox(draw.With(instruction.origin), draw.With(0), draw, instruction.shape.WithType(kU64)).words;
+  const Term words = DrawPhilox(draw.With(instruction.origin), draw.With(0), draw,
+                                instruction.shape.WithType(kU64))
+                         .words;
 
   const ElementType type = instruction.type();
   const Term first = words.With(instruction.operand(0));
   const Term second = words.With(instruction.operand(1));
   if (!IsFloat(type)) {
     const Term range = second.As(kU64) - first.As(kU64);
-    const Term offset = words.Apply(Opcode::kRemainder, range).Where(range.Is(Direction::kNe, 0), 0);
+    const Term offset =
+        words.Apply(Opcode::kRemainder, range).Where(range.Is(Direction::kNe, 0), 0);
     return (offset + first.As(kU64)).As(type);
   }
   constexpr ElementType kF64 = ElementType::kF64;
   if (instruction.attributes().distribution == Distribution::kNormal) {
     const Term log = ((High(words).As(kF64) + 1) * 0x1p-32).Apply(Opcode::kLog);
-    const Term cosine = (Low(words).As(kF64) * (2 * std::numbers::pi * 0x1p-32)).Apply(Opcode::kCosine);
+    const Term cosine =
+        (Low(words).As(kF64) * (2 * std::numbers::pi * 0x1p-32)).Apply(Opcode::kCosine);
     return ((log * -2).Apply(Opcode::kSqrt) * cosine * second.As(kF64) + first.As(kF64)).As(type);
   }
   const Term fraction = (words >> 11).As(kF64) * 0x1p-53;

@@ -27,9 +27,10 @@ Term Winners(const Instruction& instruction, Term positions, Module& module) {
   r.computation().set_root(r.Tuple({in[0].Where(keeps, in[2]), in[1].Where(keeps, in[3])}));
 
   const Shape& windows = instruction.operand(1)->shape;
-  Instruction search(Opcode::kReduceWindow,
-                     Shape::Tuple({windows.WithType(x->type()), windows.WithType(positions->type())}),
-                     {x, positions, b.Int(x->type(), 0), b.Int(positions->type(), -1)});
+  Instruction search(
+      Opcode::kReduceWindow,
+      Shape::Tuple({windows.WithType(x->type()), windows.WithType(positions->type())}),
+      {x, positions, b.Int(x->type(), 0), b.Int(positions->type(), -1)});
   search.called = {&r.computation()};
   search.mutable_attributes().window = instruction.attributes().window;
   return positions.With(b.GetTupleElement(b.Add(std::move(search)), 1));
@@ -72,8 +73,11 @@ Instruction* ExpandSelectAndScatter(const Instruction& instruction, Module& modu
   int64_t count = 1;
   for (int64_t dim = 0; dim < shape.rank(); ++dim) {
     const WindowDim& w = instruction.attributes().window[dim];
-    const bool plain = w.base_dilation == 1 && w.pad_low >= 0 && w.pad_low <= w.size && w.stride <= 2 * w.size;
-    overlaps.push_back(plain ? std::min((w.size - 1) * w.window_dilation / w.stride, kMaxOverlaps) + 1 : kMaxOverlaps + 1);
+    const bool plain =
+        w.base_dilation == 1 && w.pad_low >= 0 && w.pad_low <= w.size && w.stride <= 2 * w.size;
+    overlaps.push_back(plain
+                           ? std::min((w.size - 1) * w.window_dilation / w.stride, kMaxOverlaps) + 1
+                           : kMaxOverlaps + 1);
     count = std::min(count * overlaps.back(), kMaxOverlaps + 1);
   }
   if (count > kMaxOverlaps) {
@@ -82,13 +86,15 @@ Instruction* ExpandSelectAndScatter(const Instruction& instruction, Module& modu
     Instruction scatter(Opcode::kScatter, flat->shape,
                         {flat, b.Reshape(winners, {windows}), b.Reshape(source, {windows})});
     scatter.called = {instruction.called[1]};
-    scatter.mutable_attributes().indexing = {.collapsed = {0}, .index_map = {0}, .index_vector_dim = 1};
+    scatter.mutable_attributes().indexing = {
+        .collapsed = {0}, .index_map = {0}, .index_vector_dim = 1};
     return b.Reshape(b.Add(std::move(scatter)), shape.dims());
   }
   for (Odometer step(overlaps); !step.done(); step.Next()) {
     Dims back = overlaps;
     for (int64_t dim = 0; dim < shape.rank(); ++dim) back[dim] -= 1 + step[dim];
-    const Term hit = positions.Is(Direction::kEq, UnderWindows(winners, b.Int(index, -1), instruction, back, b));
+    const Term hit =
+        positions.Is(Direction::kEq, UnderWindows(winners, b.Int(index, -1), instruction, back, b));
     Instruction* update = UnderWindows(source, b.Int(source->type(), 0), instruction, back, b);
     result = b.Select(hit, ApplyToArrays(*instruction.called[1], {result, update}, b), result);
   }

@@ -1,5 +1,5 @@
-// Cholesky and triangular-solve on arrays of [batch, rows, columns]. A large matrix is halved, which
-// leaves most of the work to dots; a small one takes a loop with one trip for each row.
+// Cholesky and triangular-solve on arrays of [batch, rows, columns]. A large matrix is halved,
+// which leaves most of the work to dots; a small one takes a loop with one trip for each row.
 
 #include <cmath>
 #include <vector>
@@ -19,7 +19,8 @@ Term Flip(Term x) { return x.With(x.builder->Transpose(x, {0, 2, 1})); }
 
 Term Conjugate(Term x) {
   if (!IsComplex(x->type())) return x;
-  return x.Apply(Opcode::kReal).Apply(Opcode::kComplex, x.Apply(Opcode::kImag).Apply(Opcode::kNegate));
+  return x.Apply(Opcode::kReal)
+      .Apply(Opcode::kComplex, x.Apply(Opcode::kImag).Apply(Opcode::kNegate));
 }
 
 Term Block(Term x, SliceDim rows, SliceDim columns) {
@@ -28,7 +29,9 @@ Term Block(Term x, SliceDim rows, SliceDim columns) {
 
 Term Times(Term a, Term b) { return a.With(a.builder->Dot(a, b, {{0}, {0}, {2}, {1}})); }
 
-Term Coordinate(Term x, int64_t dim) { return x.With(x.builder->Iota(x->shape.WithType(kIndex), dim)); }
+Term Coordinate(Term x, int64_t dim) {
+  return x.With(x.builder->Iota(x->shape.WithType(kIndex), dim));
+}
 
 // Row or column `index`, as a matrix.
 Term Line(Term x, int64_t dim, Instruction* index) {
@@ -72,7 +75,8 @@ Term SolveLower(Term a, Term b, bool unit_diagonal, Module& module) {
   if (n <= kMaxLoopedRows) {
     return ByRows(a, b, module, [&](Term i, Term x, Term matrix, Term sides) {
       const Term row = Line(matrix, 1, i);
-      const Term rest = Line(sides, 1, i) - Times(row.Where(Coordinate(row, 2).Is(Direction::kLt, i), 0), x);
+      const Term rest =
+          Line(sides, 1, i) - Times(row.Where(Coordinate(row, 2).Is(Direction::kLt, i), 0), x);
       return unit_diagonal ? rest : rest / Spread(Line(row, 2, i), rest);
     });
   }
@@ -103,9 +107,11 @@ Term FactorUpper(Term a, Module& module) {
   const SliceDim second = {n / 2, n};
   const Term top = FactorUpper(Block(a, first, first), module);
   const Term side = SolveLower(Flip(Conjugate(top)), Block(a, first, second), false, module);
-  const Term bottom = FactorUpper(Block(a, second, second) - Times(Flip(Conjugate(side)), side), module);
+  const Term bottom =
+      FactorUpper(Block(a, second, second) - Times(Flip(Conjugate(side)), side), module);
   Instruction* upper = b.Concatenate({top, side}, 2);
-  return a.With(b.Concatenate({upper, b.Pad(bottom, b.Int(a->type(), 0), {{}, {}, {.low = n / 2}})}, 1));
+  return a.With(
+      b.Concatenate({upper, b.Pad(bottom, b.Int(a->type(), 0), {{}, {}, {.low = n / 2}})}, 1));
 }
 
 Term AsMatrices(Instruction* x, Builder& b) {
@@ -127,7 +133,8 @@ Instruction* ExpandCholesky(const Instruction& instruction, Module& module, Buil
                                    AddReducer(module, Opcode::kAnd, ElementType::kPred));
   Literal nan(Shape::Scalar(u->type()));
   nan.SetComplex(0, {std::nan(""), std::nan("")});
-  const Term factor = oriented(u).Where(b.Broadcast(definite, u->shape.dims(), {0}), b.Constant(nan));
+  const Term factor =
+      oriented(u).Where(b.Broadcast(definite, u->shape.dims(), {0}), b.Constant(nan));
   return b.Reshape(factor.As(instruction.type()), instruction.shape.dims());
 }
 

@@ -18,7 +18,8 @@ struct FusionGroup {
   int64_t tiles = 0;
 };
 
-// Rebuilds `computation` from `order`, in which each entry is an instruction that stays, or a group.
+// Rebuilds `computation` from `order`, in which each entry is an instruction that stays, or a
+// group.
 struct OutlineStep {
   Instruction* instruction = nullptr;
   FusionGroup group;

@@ -13,8 +13,8 @@ namespace hlod {
 // Whether the computation holds only scalars, tuples of them and elementwise operations.
 bool CanLift(const Computation& computation);
 
-// Builds `computation`, which CanLift, on arguments that all have the given sizes. Returns the value
-// of each of its instructions, by id.
+// Builds `computation`, which CanLift, on arguments that all have the given sizes. Returns the
+// value of each of its instructions, by id.
 std::vector<Instruction*> Lift(const Computation& computation, Builder::Operands arguments,
                                DimSpan sizes, Builder& builder);
 

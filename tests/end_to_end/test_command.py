@@ -152,3 +152,10 @@ def test_opt_runs_named_passes():
 def test_status(daemon, tmp_path):
     assert "interpreter on host" in command("status", "--server", daemon.address).stdout
     assert "no hlod daemon answers" in error_of("status", "--server", f"unix:{tmp_path}/nobody")
+
+
+def test_run_in_its_own_process_saves_a_result_of_many_chunks(tmp_path):
+    module = tmp_path / "iota.hlo"
+    module.write_text("ENTRY main { ROOT x = s32[3000000] iota(), iota_dimension=0 }")
+    assert command("run", module, "--output", tmp_path).returncode == 0
+    np.testing.assert_array_equal(np.load(tmp_path / "0.npy"), np.arange(3_000_000))

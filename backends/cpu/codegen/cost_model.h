@@ -8,10 +8,10 @@
 namespace hlod::cpu {
 
 struct KernelCost {
-  double cycles = 0;       // For all tasks, on one core, with the data in cache.
-  int64_t nodes = 0;       // In the code.
-  int64_t hot_nodes = 0;   // In the block that takes longest.
-  int widest_bytes = 1;    // Of the values that are not indices.
+  double cycles = 0;      // For all tasks, on one core, with the data in cache.
+  int64_t nodes = 0;      // In the code.
+  int64_t hot_nodes = 0;  // In the block that takes longest.
+  int widest_bytes = 1;   // Of the values that are not indices.
 };
 
 // Rough enough to be the same for every x86 core, and good enough to rank two loop orders.

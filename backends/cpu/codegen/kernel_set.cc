@@ -97,10 +97,12 @@ absl::StatusOr<int64_t> KernelSet::Compile() {
   std::vector<int64_t> missing;
   for (int64_t number = 0; number < size(); ++number) {
     Entry& entry = entries_[number];
-    if (options_.use_cache && !options_.dump) entry.compiled = KernelCache::Shared().Find(entry.key);
+    if (options_.use_cache && !options_.dump)
+      entry.compiled = KernelCache::Shared().Find(entry.key);
     if (entry.compiled == nullptr) missing.push_back(number);
   }
-  std::ranges::stable_sort(missing, std::ranges::greater(), [&](int64_t n) { return entries_[n].size; });
+  std::ranges::stable_sort(missing, std::ranges::greater(),
+                           [&](int64_t n) { return entries_[n].size; });
 
   std::vector<absl::Status> statuses(missing.size());
   std::atomic<size_t> next = 0;
@@ -112,7 +114,8 @@ absl::StatusOr<int64_t> KernelSet::Compile() {
   };
   {
     std::vector<std::jthread> helpers;
-    while (helpers.size() + 1 < std::min<size_t>(missing.size(), UsableCores())) helpers.emplace_back(work);
+    while (helpers.size() + 1 < std::min<size_t>(missing.size(), UsableCores()))
+      helpers.emplace_back(work);
     work();
   }
   for (const absl::Status& status : statuses) HLOD_RETURN_IF_ERROR(status);

@@ -32,7 +32,8 @@ class KernelSet {
   const kernel::Traits& traits() const { return traits_; }
 
   // Returns the kernel's number. Equal keys must mean equal kernels. `size` is a rough count of
-  // operations, so that the longest compiles start first. The recipe runs in Compile, on any thread.
+  // operations, so that the longest compiles start first. The recipe runs in Compile, on any
+  // thread.
   int64_t Add(std::string key, int64_t size, Recipe recipe);
   int64_t Add(kernel::Kernel kernel);
 

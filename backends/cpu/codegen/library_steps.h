@@ -10,8 +10,8 @@
 
 namespace hlod::cpu {
 
-// Sets the kind of `step`, whose addresses are the instruction's operands and result leaves. Returns
-// UNIMPLEMENTED for an instruction that no library covers.
+// Sets the kind of `step`, whose addresses are the instruction's operands and result leaves.
+// Returns UNIMPLEMENTED for an instruction that no library covers.
 absl::Status DescribeLibraryStep(const Instruction& instruction, KernelSet& kernels,
                                  wire::Step& step);
 

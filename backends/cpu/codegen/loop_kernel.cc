@@ -31,7 +31,8 @@ bool Count(const Instruction& instruction, Census& census) {
   if (++census.instructions > kMaxInstructions) return false;
   if (IsControlFlow(instruction)) {
     return std::ranges::all_of(instruction.called, [&](const Computation* callee) {
-      return std::ranges::all_of(callee->instructions(), [&](auto* x) { return Count(*x, census); });
+      return std::ranges::all_of(callee->instructions(),
+                                 [&](auto* x) { return Count(*x, census); });
     });
   }
   if (IsLoopFusion(instruction)) {
@@ -40,8 +41,10 @@ bool Count(const Instruction& instruction, Census& census) {
     double work = EstimateWork(instruction);
     if (stage.kind == StageKind::kUpdate) {
       const Instruction& hero = *stage.heroes[0];
-      const Instruction* update = hero.opcode == Opcode::kScatter ? hero.operands.back() : hero.operand(1);
-      work += static_cast<double>(update->shape.element_count() - hero.operand(0)->shape.element_count());
+      const Instruction* update =
+          hero.opcode == Opcode::kScatter ? hero.operands.back() : hero.operand(1);
+      work += static_cast<double>(update->shape.element_count() -
+                                  hero.operand(0)->shape.element_count());
     }
     census.instructions += fused.size();
     census.work.push_back(work);
@@ -53,8 +56,11 @@ bool Count(const Instruction& instruction, Census& census) {
 
 class LoopEmitter {
  public:
-  LoopEmitter(const Instruction& loop, const BufferAssignment& assignment, const kernel::Traits& traits)
-      : loop_(loop), assignment_(assignment), builder_(traits), algebra_(builder_) { builder_.set_cancel_flag(builder_.Argument(0, 1)); }
+  LoopEmitter(const Instruction& loop, const BufferAssignment& assignment,
+              const kernel::Traits& traits)
+      : loop_(loop), assignment_(assignment), builder_(traits), algebra_(builder_) {
+    builder_.set_cancel_flag(builder_.Argument(0, 1));
+  }
 
   absl::StatusOr<LoopKernel> Run() &&;
 
@@ -74,7 +80,7 @@ class LoopEmitter {
   const BufferAssignment& assignment_;
   kernel::Builder builder_;
   kernel::IndexAlgebra algebra_;
-  
+
   std::vector<BufferNumber> arguments_;
   absl::flat_hash_map<BufferNumber, BufferId> buffers_;
   absl::Status status_;
@@ -82,7 +88,8 @@ class LoopEmitter {
 
 BufferId LoopEmitter::Argument(BufferNumber buffer) {
   arguments_.push_back(buffer);
-  return builder_.Argument(static_cast<int32_t>(arguments_.size()), assignment_.aliases().buffers()[buffer].bytes);
+  return builder_.Argument(static_cast<int32_t>(arguments_.size()),
+                           assignment_.aliases().buffers()[buffer].bytes);
 }
 
 BufferId LoopEmitter::BufferFor(BufferNumber buffer) {
@@ -90,7 +97,8 @@ BufferId LoopEmitter::BufferFor(BufferNumber buffer) {
   if (!is_new) return entry->second;
   const int64_t bytes = assignment_.aliases().buffers()[buffer].bytes;
   const bool is_constant = assignment_.LocationOf(buffer).space == Location::Space::kConstant;
-  return entry->second = bytes <= kMaxLocalBytes && !is_constant ? builder_.Local(bytes) : Argument(buffer);
+  return entry->second =
+             bytes <= kMaxLocalBytes && !is_constant ? builder_.Local(bytes) : Argument(buffer);
 }
 
 Value LoopEmitter::Scalar(const Instruction* value) {
@@ -150,12 +158,14 @@ void LoopEmitter::Emit(const Instruction& instruction) {
     }
     case Opcode::kFusion: {
       std::vector<StageBuffer> buffers;
-      for (const Instruction* operand : instruction.operands) buffers.push_back({BufferFor(operand)});
+      for (const Instruction* operand : instruction.operands)
+        buffers.push_back({BufferFor(operand)});
       for (int64_t leaf = 0; leaf < instruction.shape.leaf_count(); ++leaf) {
         buffers.push_back({BufferFor(&instruction, leaf)});
       }
       const StageEmitter emitter(*instruction.called[0]);
-      return status_.Update(EmitStage(emitter, algebra_, buffers, {.serial = true, .embedded = true}).status());
+      return status_.Update(
+          EmitStage(emitter, algebra_, buffers, {.serial = true, .embedded = true}).status());
     }
     default:
       return;
@@ -167,7 +177,8 @@ absl::StatusOr<LoopKernel> LoopEmitter::Run() && {
   for (int64_t leaf = 0; leaf < loop_.shape.leaf_count(); ++leaf) {
     const BufferNumber buffer = assignment_.BufferOf(&loop_, leaf);
     const BufferId local = BufferFor(buffer);
-    if (builder_.buffer(local).kind != kernel::Buffer::Kind::kLocal || homes.contains(buffer)) continue;
+    if (builder_.buffer(local).kind != kernel::Buffer::Kind::kLocal || homes.contains(buffer))
+      continue;
     Copy(buffer, homes[buffer] = Argument(buffer), local);
   }
   Emit(loop_);
@@ -189,7 +200,8 @@ bool FitsOneKernel(const Instruction& loop) {
   return census.work.empty() || census.work[census.work.size() / 2] <= kMaxTypicalWork;
 }
 
-absl::StatusOr<LoopKernel> BuildLoopKernel(const Instruction& loop, const BufferAssignment& assignment,
+absl::StatusOr<LoopKernel> BuildLoopKernel(const Instruction& loop,
+                                           const BufferAssignment& assignment,
                                            const kernel::Traits& traits) {
   return LoopEmitter(loop, assignment, traits).Run();
 }

@@ -1,6 +1,6 @@
-// Chooses the order, the vector axis and the share for each thread of a stage's loops. It lowers the
-// stage once with scalar loops to see how each access moves; where the last axis is no clear choice,
-// it lowers each candidate and asks the cost model.
+// Chooses the order, the vector axis and the share for each thread of a stage's loops. It lowers
+// the stage once with scalar loops to see how each access moves; where the last axis is no clear
+// choice, it lowers each candidate and asks the cost model.
 
 #ifndef HLOD_BACKENDS_CPU_CODEGEN_PLAN_LOOPS_H_
 #define HLOD_BACKENDS_CPU_CODEGEN_PLAN_LOOPS_H_

@@ -24,9 +24,11 @@ absl::StatusOr<int64_t> EmitStage(const StageEmitter& emitter, kernel::IndexAlge
 }
 
 bool PollsCancelFlag(const Instruction& fusion) {
-  return fusion.opcode == Opcode::kWhile || std::ranges::any_of(fusion.called, [](const Computation* callee) {
-    return std::ranges::any_of(callee->instructions(), [](auto* each) { return PollsCancelFlag(*each); });
-  });
+  return fusion.opcode == Opcode::kWhile ||
+         std::ranges::any_of(fusion.called, [](const Computation* callee) {
+           return std::ranges::any_of(callee->instructions(),
+                                      [](auto* each) { return PollsCancelFlag(*each); });
+         });
 }
 
 absl::StatusOr<kernel::Kernel> BuildStageKernel(const Instruction& fusion, int64_t tiles,

@@ -28,7 +28,9 @@ struct Complex {
     return {re * w.re - im * w.im, re * w.im + im * w.re};
   }
   template <typename T>
-  HLOD_INLINE Complex Scaled(T factor) const { return {re * factor, im * factor}; }
+  HLOD_INLINE Complex Scaled(T factor) const {
+    return {re * factor, im * factor};
+  }
   HLOD_INLINE Complex Conjugate() const { return {re, -im}; }
   HLOD_INLINE Complex TimesMinusI() const { return {im, -re}; }
 };
@@ -37,7 +39,8 @@ struct Complex {
 template <typename T>
 Complex<T> RootOfUnity(int64_t k, int64_t n) {
   const int64_t quarters = (8 * k + n) / (2 * n);
-  const double angle = std::numbers::pi / 2 * static_cast<double>(4 * k - quarters * n) / static_cast<double>(n);
+  const double angle =
+      std::numbers::pi / 2 * static_cast<double>(4 * k - quarters * n) / static_cast<double>(n);
   Complex<T> root = {static_cast<T>(std::cos(angle)), static_cast<T>(-std::sin(angle))};
   for (int64_t turn = 0; turn < quarters; ++turn) root = root.TimesMinusI();
   return root;
@@ -94,7 +97,8 @@ class Fourier {
     Complex<T>* x = work.data();
     Complex<T>* spare = x + room_;
     for (int64_t k = 0; k < length_; ++k) {
-      const auto square = static_cast<int64_t>(static_cast<__int128>(k) * k % (__int128{2} * length_));
+      const auto square =
+          static_cast<int64_t>(static_cast<__int128>(k) * k % (__int128{2} * length_));
       chirp_.push_back(RootOfUnity<T>(square, 2 * length_));
       x[k] = x[(room_ - k) % room_] = chirp_[k].Conjugate().Scaled(T{1} / room_);
     }
@@ -124,7 +128,8 @@ class Fourier {
 
   // kRadix is `radix`, or 0 for any odd one.
   template <int kRadix, typename V>
-  HLOD_INLINE void Stage(const Complex<V>* __restrict x, Complex<V>* __restrict y, int64_t radix, int64_t stride) const {
+  HLOD_INLINE void Stage(const Complex<V>* __restrict x, Complex<V>* __restrict y, int64_t radix,
+                         int64_t stride) const {
     if constexpr (kRadix != 0) radix = kRadix;
     const int64_t apart = room_ / radix;
     const Complex<T>* roots = roots_.data();
@@ -149,14 +154,17 @@ class Fourier {
           for (int64_t k = 0; k <= radix / 2; ++k) {
             Complex<V> cosines = in[0];
             Complex<V> sines = {};
-            for (int64_t j = 1, turn = k; j <= radix / 2; ++j, turn += turn + k >= radix ? k - radix : k) {
+            for (int64_t j = 1, turn = k; j <= radix / 2;
+                 ++j, turn += turn + k >= radix ? k - radix : k) {
               const Complex<V> a = in[j * apart];
               const Complex<V> b = in[(radix - j) * apart];
               cosines = cosines + (a + b).Scaled(roots[turn * apart].re);
               sines = sines + (a - b).Scaled(roots[turn * apart].im);
             }
             out[k * stride] = k == 0 ? cosines : (cosines - sines.TimesMinusI()) * roots[k * first];
-            if (k > 0) out[(radix - k) * stride] = (cosines + sines.TimesMinusI()) * roots[(radix - k) * first];
+            if (k > 0)
+              out[(radix - k) * stride] =
+                  (cosines + sines.TimesMinusI()) * roots[(radix - k) * first];
           }
         }
       }

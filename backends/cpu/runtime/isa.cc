@@ -20,8 +20,8 @@ absl::StatusOr<Isa> IsaNamed(std::string_view name) {
   for (const Isa isa : {Isa::kBaseline, Isa::kAvx2, Isa::kAvx512}) {
     if (NameOf(isa) == name) return isa;
   }
-  return absl::InvalidArgumentError(absl::StrCat(
-      "unknown CPU architecture \"", name, "\": choose baseline, avx2 or avx512"));
+  return absl::InvalidArgumentError(
+      absl::StrCat("unknown CPU architecture \"", name, "\": choose baseline, avx2 or avx512"));
 }
 
 }  // namespace hlod::cpu

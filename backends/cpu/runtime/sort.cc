@@ -25,7 +25,9 @@ struct Item {
 template <typename Key, int kDigitBits>
 Item<Key>* RadixSort(Item<Key>* items, Item<Key>* spare, int64_t count) {
   constexpr int kDigits = (8 * sizeof(Key) + kDigitBits - 1) / kDigitBits;
-  auto digit = [](Key key, int number) { return key >> (number * kDigitBits) & ((1 << kDigitBits) - 1); };
+  auto digit = [](Key key, int number) {
+    return key >> (number * kDigitBits) & ((1 << kDigitBits) - 1);
+  };
   std::array<std::array<uint32_t, 1 << kDigitBits>, kDigits> places{};
   for (int64_t i = 0; i < count; ++i) {
     for (int number = 0; number < kDigits; ++number) ++places[number][digit(items[i].key, number)];
@@ -58,13 +60,15 @@ Item<Key>* SortItems(Item<Key>* items, Item<Key>* spare, int64_t count) {
 // A client's comparator need not be a strict weak order, with which std::stable_sort could leave
 // its range.
 template <typename Key, typename Less>
-Item<Key>* MergeSort(Item<Key>* items, Item<Key>* spare, int64_t count, Less less, const CancelFlag& cancel) {
+Item<Key>* MergeSort(Item<Key>* items, Item<Key>* spare, int64_t count, Less less,
+                     const CancelFlag& cancel) {
   for (int64_t run = 1; run < count && !cancel; run *= 2, std::swap(items, spare)) {
     for (int64_t start = 0; start < count; start += 2 * run) {
       const int64_t middle = std::min(start + run, count);
       const int64_t end = std::min(middle + run, count);
       for (int64_t out = start, left = start, right = middle; out < end; ++out) {
-        const bool from_right = left == middle || (right < end && less(items[right].position, items[left].position));
+        const bool from_right =
+            left == middle || (right < end && less(items[right].position, items[left].position));
         spare[out] = items[from_right ? right++ : left++];
       }
     }
@@ -77,41 +81,52 @@ void Permute(const Item<Key>* order, int64_t count, int width, const char* from,
   if constexpr (kWidth < 16) {
     if (width != kWidth) return Permute<2 * kWidth>(order, count, width, from, to);
   }
-  for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * kWidth, from + int64_t{order[i].position} * kWidth, kWidth);
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(to + i * kWidth, from + int64_t{order[i].position} * kWidth, kWidth);
 }
 
 template <typename Key>
-absl::Status Sort(const wire::Sort& sort, const std::vector<Pointer>& pointers, KernelFunction comparator, const Frame& frame) {
+absl::Status Sort(const wire::Sort& sort, const std::vector<Pointer>& pointers,
+                  KernelFunction comparator, const Frame& frame) {
   const int64_t length = sort.length();
   const int arrays = sort.widths_size();
-  const double cycles = static_cast<double>(sort.rows() * length) * (comparator != nullptr ? 20 * std::log2(length + 1) : 20);
-  return frame.ParallelRanges(sort.rows(), cycles, 2 * length * sizeof(Item<Key>), [&](int64_t begin, int64_t end, char* memory) {
-    char answer = 0;
-    std::vector<char*> addresses(arrays);
-    for (int i = 0; i < arrays; ++i) addresses[i] = frame.Resolve(pointers[i]);
-    addresses.insert(addresses.end(), {&answer, reinterpret_cast<char*>(const_cast<CancelFlag*>(frame.cancel))});
-    auto* items = reinterpret_cast<Item<Key>*>(memory);
-    for (int64_t first = begin * length; first < end * length; first += length) {
-      const Key* keys = comparator != nullptr ? nullptr : reinterpret_cast<const Key*>(addresses[0]) + first;
-      for (int64_t i = 0; i < length; ++i) items[i] = {keys != nullptr ? keys[i] : 0, static_cast<uint32_t>(i)};
-      auto less = [&](int64_t a, int64_t b) {
-        comparator(addresses.data(), first + a, first + b);
-        return answer != 0;
-      };
-      const Item<Key>* order = keys != nullptr ? SortItems(items, items + length, length)
-                                               : MergeSort(items, items + length, length, less, *frame.cancel);
-      for (int i = 0; i < arrays; ++i) {
-        const int64_t offset = first * sort.widths(i);
-        Permute(order, length, sort.widths(i), addresses[i] + offset, frame.Resolve(pointers[arrays + i]) + offset);
-      }
-    }
-  });
+  const double cycles = static_cast<double>(sort.rows() * length) *
+                        (comparator != nullptr ? 20 * std::log2(length + 1) : 20);
+  return frame.ParallelRanges(
+      sort.rows(), cycles, 2 * length * sizeof(Item<Key>),
+      [&](int64_t begin, int64_t end, char* memory) {
+        char answer = 0;
+        std::vector<char*> addresses(arrays);
+        for (int i = 0; i < arrays; ++i) addresses[i] = frame.Resolve(pointers[i]);
+        addresses.insert(addresses.end(),
+                         {&answer, reinterpret_cast<char*>(const_cast<CancelFlag*>(frame.cancel))});
+        auto* items = reinterpret_cast<Item<Key>*>(memory);
+        for (int64_t first = begin * length; first < end * length; first += length) {
+          const Key* keys =
+              comparator != nullptr ? nullptr : reinterpret_cast<const Key*>(addresses[0]) + first;
+          for (int64_t i = 0; i < length; ++i)
+            items[i] = {keys != nullptr ? keys[i] : 0, static_cast<uint32_t>(i)};
+          auto less = [&](int64_t a, int64_t b) {
+            comparator(addresses.data(), first + a, first + b);
+            return answer != 0;
+          };
+          const Item<Key>* order =
+              keys != nullptr ? SortItems(items, items + length, length)
+                              : MergeSort(items, items + length, length, less, *frame.cancel);
+          for (int i = 0; i < arrays; ++i) {
+            const int64_t offset = first * sort.widths(i);
+            Permute(order, length, sort.widths(i), addresses[i] + offset,
+                    frame.Resolve(pointers[arrays + i]) + offset);
+          }
+        }
+      });
 }
 
 // Gathers candidates until there are `room`, then keeps the best k. From then on, only a key below
 // the k-th is a candidate, and few are.
 template <typename Key>
-const Item<Key>* Smallest(const Key* keys, int64_t length, int64_t k, int64_t room, Item<Key>* items) {
+const Item<Key>* Smallest(const Key* keys, int64_t length, int64_t k, int64_t room,
+                          Item<Key>* items) {
   constexpr int64_t kBlock = 16;
   int64_t count = std::min(length, room);
   for (int64_t i = 0; i < count; ++i) items[i] = {keys[i], static_cast<uint32_t>(i)};
@@ -129,7 +144,8 @@ const Item<Key>* Smallest(const Key* keys, int64_t length, int64_t k, int64_t ro
           continue;
         }
       }
-      for (const int64_t end = std::min(next + std::min(kBlock, room - count), length); next < end; ++next) {
+      for (const int64_t end = std::min(next + std::min(kBlock, room - count), length); next < end;
+           ++next) {
         items[count] = {keys[next], static_cast<uint32_t>(next)};
         count += keys[next] < bound ? 1 : 0;
       }
@@ -142,24 +158,28 @@ absl::Status TopK(const wire::TopK& top, const std::vector<Pointer>& pointers, c
   const int64_t k = top.k();
   const int64_t room = std::min(top.length(), k <= 8 ? 24 : 6 * k);
   const auto cycles = static_cast<double>(top.rows() * (top.length() + 60 * room));
-  return frame.ParallelRanges(top.rows(), cycles, 2 * room * sizeof(Item<Key>), [&](int64_t begin, int64_t end, char* memory) {
-    const auto* keys = reinterpret_cast<const Key*>(frame.Resolve(pointers[0]));
-    auto* values = reinterpret_cast<Key*>(frame.Resolve(pointers[1]));
-    auto* positions = reinterpret_cast<uint32_t*>(frame.Resolve(pointers[2]));
-    for (int64_t row = begin; row < end; ++row) {
-      const Item<Key>* best = Smallest(keys + row * top.length(), top.length(), k, room, reinterpret_cast<Item<Key>*>(memory));
-      for (int64_t i = 0; i < k; ++i) {
-        values[row * k + i] = best[i].key;
-        positions[row * k + i] = best[i].position;
-      }
-    }
-  });
+  return frame.ParallelRanges(
+      top.rows(), cycles, 2 * room * sizeof(Item<Key>),
+      [&](int64_t begin, int64_t end, char* memory) {
+        const auto* keys = reinterpret_cast<const Key*>(frame.Resolve(pointers[0]));
+        auto* values = reinterpret_cast<Key*>(frame.Resolve(pointers[1]));
+        auto* positions = reinterpret_cast<uint32_t*>(frame.Resolve(pointers[2]));
+        for (int64_t row = begin; row < end; ++row) {
+          const Item<Key>* best = Smallest(keys + row * top.length(), top.length(), k, room,
+                                           reinterpret_cast<Item<Key>*>(memory));
+          for (int64_t i = 0; i < k; ++i) {
+            values[row * k + i] = best[i].key;
+            positions[row * k + i] = best[i].position;
+          }
+        }
+      });
 }
 
 }  // namespace
 
 LoadedStep LoadSort(const wire::Sort& sort, const StepContext& context) {
-  const KernelFunction comparator = sort.has_comparator() ? context.KernelAt(sort.comparator().entry()) : nullptr;
+  const KernelFunction comparator =
+      sort.has_comparator() ? context.KernelAt(sort.comparator().entry()) : nullptr;
   return StepFrom([sort, pointers = context.pointers, comparator](const Frame& frame) {
     const bool wide = comparator == nullptr && sort.widths(0) == 8;
     return (wide ? Sort<uint64_t> : Sort<uint32_t>)(sort, pointers, comparator, frame);

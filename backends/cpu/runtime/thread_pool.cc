@@ -29,7 +29,8 @@ ThreadPool& ThreadPool::Shared() {
 }
 
 ThreadPool::ThreadPool(int threads) : shares_(threads) {
-  for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { Work(thread); });
+  for (int thread = 1; thread < threads; ++thread)
+    workers_.emplace_back([this, thread] { Work(thread); });
 }
 
 ThreadPool::~ThreadPool() {
@@ -42,7 +43,8 @@ uint32_t ThreadPool::AwaitChange(uint32_t seen) {
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
   for (int spins = 0;; Pause(spins)) {
     if (const uint32_t epoch = epoch_; epoch != seen) return epoch;
-    const bool late = spins % kPausesPerYield == kPausesPerYield - 1 && std::chrono::steady_clock::now() > deadline;
+    const bool late = spins % kPausesPerYield == kPausesPerYield - 1 &&
+                      std::chrono::steady_clock::now() > deadline;
     if (late || leases_.load(std::memory_order_relaxed) == 0) break;
   }
   ++sleepers_;
@@ -55,7 +57,8 @@ void ThreadPool::Work(int thread) {
   for (uint32_t seen = 0; !stopping_;) {
     seen = AwaitChange(seen);
     if (seen % 2 == 0) continue;
-    // The caller closes the job before it waits, so either it sees this worker or the worker sees that.
+    // The caller closes the job before it waits, so either it sees this worker or the worker sees
+    // that.
     ++joined_;
     if (epoch_ == seen) Drain(thread);
     --joined_;
@@ -78,7 +81,8 @@ void ThreadPool::ParallelFor(int64_t count, Task task) {
     return;
   }
   for (int thread = 0; thread < threads(); ++thread) {
-    shares_[thread].next.store((count * thread + threads() - 1) / threads(), std::memory_order_relaxed);
+    shares_[thread].next.store((count * thread + threads() - 1) / threads(),
+                               std::memory_order_relaxed);
     shares_[thread].end = (count * (thread + 1) + threads() - 1) / threads();
   }
   task_ = &task;

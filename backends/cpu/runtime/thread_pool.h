@@ -10,8 +10,9 @@
 
 namespace hlod::cpu {
 
-// Fork and join in about a microsecond. The caller takes part, and never waits for a worker that has
-// not started on its job. Workers spin between jobs while a run holds a Lease, and sleep otherwise.
+// Fork and join in about a microsecond. The caller takes part, and never waits for a worker that
+// has not started on its job. Workers spin between jobs while a run holds a Lease, and sleep
+// otherwise.
 class ThreadPool {
  public:
   using Task = absl::FunctionRef<void(int64_t index, int thread)>;
@@ -25,9 +26,9 @@ class ThreadPool {
   int threads() const { return static_cast<int>(shares_.size()); }
 
   // Calls `task` once for each index below `count`, with a thread number below threads() that no
-  // other call of this job has at the same time. Each thread starts on the same share of the indices
-  // every time, which keeps its data in its own cache. If another job has the workers, the caller
-  // does it all.
+  // other call of this job has at the same time. Each thread starts on the same share of the
+  // indices every time, which keeps its data in its own cache. If another job has the workers, the
+  // caller does it all.
   void ParallelFor(int64_t count, Task task);
 
   class Lease {
