@@ -16,16 +16,19 @@
 #include "compiler/hlo/strided_copy.h"
 
 // The field of LiteralProto that holds each element type.
-#define HLOD_LITERAL_FIELDS(X)                                                                  \
-  X(kPred, preds)                                                                               \
-  X(kS2, s2s)                                                                                   \
-  X(kS4, s4s)                                                                                   \
-  X(kS8, s8s) X(kS16, s16s) X(kS32, s32s) X(kS64, s64s) X(kU2, u2s) X(kU4, u4s) X(kU8, u8s)     \
-      X(kU16, u16s) X(kU32, u32s) X(kU64, u64s) X(kF4E2M1Fn, f4e2m1fns) X(kF8E3M4, f8e3m4s)     \
-          X(kF8E4M3, f8e4m3s) X(kF8E4M3Fn, f8e4m3fns) X(kF8E4M3Fnuz, f8e4m3fnuzs)               \
-              X(kF8E4M3B11Fnuz, f8e4m3b11fnuzs) X(kF8E5M2, f8e5m2s) X(kF8E5M2Fnuz, f8e5m2fnuzs) \
-                  X(kF8E8M0Fnu, f8e8m0fnus) X(kF16, f16s) X(kBF16, bf16s) X(kF32, f32s)         \
-                      X(kF64, f64s) X(kC64, c64s) X(kC128, c128s)
+// clang-format off
+#define HLOD_LITERAL_FIELDS(X) \
+  X(kPred, preds) X(kS2, s2s) X(kS4, s4s) \
+  X(kS8, s8s) X(kS16, s16s) X(kS32, s32s) \
+  X(kS64, s64s) X(kU2, u2s) X(kU4, u4s) \
+  X(kU8, u8s) X(kU16, u16s) X(kU32, u32s) \
+  X(kU64, u64s) X(kF4E2M1Fn, f4e2m1fns) X(kF8E3M4, f8e3m4s) \
+  X(kF8E4M3, f8e4m3s) X(kF8E4M3Fn, f8e4m3fns) X(kF8E4M3Fnuz, f8e4m3fnuzs) \
+  X(kF8E4M3B11Fnuz, f8e4m3b11fnuzs) X(kF8E5M2, f8e5m2s) X(kF8E5M2Fnuz, f8e5m2fnuzs) \
+  X(kF8E8M0Fnu, f8e8m0fnus) X(kF16, f16s) X(kBF16, bf16s) \
+  X(kF32, f32s) X(kF64, f64s) X(kC64, c64s) \
+  X(kC128, c128s)
+// clang-format on
 
 namespace hlod {
 namespace {
