@@ -117,7 +117,8 @@ Interval ApplyToIntegers(Opcode opcode, ElementType type, const Interval& a, con
     case kDivide:
       if (b.lower <= 0 && b.upper >= 0) break;
       return OfCorners(type, a, b, [](Number x, Number y) {
-        return static_cast<Number>(static_cast<__int128>(x) / static_cast<__int128>(y));
+        const __int128 quotient = static_cast<__int128>(x) / static_cast<__int128>(y);
+        return static_cast<Number>(quotient);
       });
     case kRemainder:
       if (b.lower <= 0) break;

@@ -117,7 +117,7 @@ testing::Matcher<const Instruction*> Is(std::string pattern) {
 testing::Matcher<const absl::Status&> IsError(absl::StatusCode code, std::string message_part) {
   return testing::AllOf(
       testing::Property(&absl::Status::code, code),
-      testing::Property(&absl::Status::message, testing::HasSubstr(std::move(message_part))));
+      testing::Property(&absl::Status::message, testing::HasSubstr(message_part)));
 }
 
 }  // namespace hlod
