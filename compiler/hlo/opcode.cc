@@ -22,6 +22,7 @@ struct Table : OpcodeInfo {
 const OpcodeInfo& InfoOf(Opcode opcode) { return Table::kRows[static_cast<int>(opcode)]; }
 
 std::optional<Opcode> OpcodeNamed(std::string_view name) {
+  if (name == "fma") return Opcode::kMultiplyAdd;  // Newer versions of XLA have it too.
   static const absl::NoDestructor<absl::flat_hash_map<std::string_view, Opcode>> kByName([] {
     absl::flat_hash_map<std::string_view, Opcode> by_name;
     for (size_t i = 0; i < std::size(Table::kRows); ++i) {
