@@ -21,7 +21,8 @@ struct CompileOptions {
   // False also bypasses the kernel cache.
   bool use_cache = true;
 
-  // Verifies the module after each pass, and names the pass that broke it.
+  // Verifies the module after each pass, and names the pass that broke it. Also verifies each
+  // kernel's LLVM IR and machine instructions.
   bool verify_passes = false;
 
   // If set, receives the HLO after each pass, and each kernel's IR, LLVM IR and assembly, under a
@@ -30,6 +31,9 @@ struct CompileOptions {
 
   // If set, is told the name of each phase as it starts.
   std::function<void(std::string_view phase)> on_phase;
+
+  // If set, is told the name of each pass that changes the module.
+  std::function<void(std::string_view pass)> on_change;
 
   const CancelFlag* cancel = nullptr;
 };

@@ -14,6 +14,7 @@
 #include "backends/cuda/simulator/simulator.h"
 #include "backends/interpreter/interpreter_backend.h"
 #include "compiler/base/status_macros.h"
+#include "server/cache/tunings.h"
 #include "server/device/gpu_device.h"
 
 namespace hlod {
@@ -35,7 +36,7 @@ Target GpuTarget(std::string name, const GpuSet& set, const std::shared_ptr<GpuD
       .device = device.get(),
       .compile =
           [](Module&& module, const CompileOptions& options) {
-            return cuda::Compile(std::move(module), options);
+            return cuda::Compile(std::move(module), options, TuningsOfProcess()->cuda);
           },
       .load = [device](std::string_view program,
                        bool use_cache) { return cuda::Load(program, device->gpu(), use_cache); },
@@ -63,6 +64,7 @@ std::vector<Target> GpuTargets(GpuUse use) {
 
 absl::StatusOr<std::unique_ptr<Targets>> BuiltinTargets(Device& host, std::string_view cpu_isa,
                                                         GpuUse gpu_use) {
+  HLOD_RETURN_IF_ERROR(TuningsOfProcess().status());
   cpu::Isa isa = cpu::HostIsa();
   if (!cpu_isa.empty()) {
     HLOD_ASSIGN_OR_RETURN(isa, cpu::IsaNamed(cpu_isa));
@@ -72,7 +74,10 @@ absl::StatusOr<std::unique_ptr<Targets>> BuiltinTargets(Device& host, std::strin
       {.name = "cpu",
        .architecture = std::string(cpu::NameOf(isa)),
        .device = &host,
-       .compile = cpu::Compile,
+       .compile =
+           [](Module&& module, const CompileOptions& options) {
+             return cpu::Compile(std::move(module), options, TuningsOfProcess()->cpu);
+           },
        .load = cpu::Load,
        .check_runs = [isa](std::string_view name) { return CheckIsaWithin(isa, name); }},
       {.name = "interpreter",

@@ -134,6 +134,18 @@ xla::HloModuleProto ExportWithoutNames(Module module) {
   return proto;
 }
 
+// An `rng` is keyed by its place in the client's module, which the passes here may have shifted.
+void RestoreRngOrigins(const xla::HloModuleProto& proto, const Module& module) {
+  auto exported = proto.computations().begin();
+  for (const Computation* computation : module.PostOrder()) {
+    for (Instruction* each : computation->instructions()) {
+      if (each->opcode == Opcode::kRng)
+        each->origin = exported->instructions(each->id).rng_origin();
+    }
+    ++exported;
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<CompiledProgram> Compile(Module&& module, const CompileOptions& options) {
@@ -157,6 +169,7 @@ absl::StatusOr<std::unique_ptr<Executable>> Load(std::string_view program) {
   // The module was within its deployment's limits when it was compiled.
   constexpr ModuleLimits kNoLimits{.max_instructions = INT32_MAX, .max_constant_bytes = INT64_MAX};
   HLOD_ASSIGN_OR_RETURN(Module module, ImportModule(proto, kNoLimits));
+  RestoreRngOrigins(proto, module);
   return std::make_unique<InterpretedExecutable>(std::move(module));
 }
 

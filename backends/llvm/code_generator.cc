@@ -8,12 +8,14 @@
 #include "absl/base/call_once.h"
 #include "absl/base/no_destructor.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Pass.h"
 #include "llvm/Support/CommandLine.h"
@@ -110,12 +112,19 @@ class Generator {
 
   bool is_spent() const { return kernels_ >= kKernelsPerGenerator; }
 
-  std::string Run(const kernel::Kernel& kernel, const LlvmTarget& target,
-                  std::string* llvm_ir = nullptr) {
+  absl::StatusOr<GeneratedCode> Run(const kernel::Kernel& kernel, const LlvmTarget& target,
+                                    bool verify, std::string* llvm_ir = nullptr) {
     llvm::Module module("kernel", context_);
     module.setTargetTriple(machine_->getTargetTriple());
     module.setDataLayout(machine_->createDataLayout());
     target.add_function(kernel, module);
+    llvm::Function& function = *module.begin();
+    if (verify) {
+      std::string fault;
+      if (llvm::raw_string_ostream stream(fault); llvm::verifyFunction(function, &stream))
+        return absl::InternalError(absl::StrCat("a kernel's LLVM IR is invalid: ", fault));
+      function.addFnAttr(kVerifyAttribute);
+    }
     promotion_.run(module);
     // Steps that passed their values through local memory now show what they have in common. On a
     // GPU that is left to ptxas, which knows how many registers it has.
@@ -123,17 +132,20 @@ class Generator {
         std::ranges::count(kernel.buffers, kernel::Buffer::Kind::kLocal, &kernel::Buffer::kind) >
             0) {
       sharing_.run(module);
-      HoistInvariantIntegers(*module.begin());
+      HoistInvariantIntegers(function);
     }
     output_.clear();
     if (quick_passes_ != nullptr) quick_passes_->run(module);
     if (llvm_ir != nullptr) llvm::raw_string_ostream(*llvm_ir) << module;
-    if (quick_passes_ == nullptr || module.begin()->hasFnAttribute(kDeclinedAttribute)) {
+    if (const llvm::Attribute fault = function.getFnAttribute(kFaultAttribute); fault.isValid())
+      return absl::InternalError(fault.getValueAsString().str());
+    const bool was_quick = quick_passes_ != nullptr && !function.hasFnAttribute(kDeclinedAttribute);
+    if (!was_quick) {
       output_.clear();
       passes_.run(module);
     }
     ++kernels_;
-    return {output_.data(), output_.size()};
+    return GeneratedCode{{output_.data(), output_.size()}, was_quick};
   }
 
  private:
@@ -153,7 +165,7 @@ class GeneratorPool {
   std::unique_ptr<Generator> Take(const LlvmTarget& target) {
     {
       const absl::MutexLock lock(mutex_);
-      auto& idle = idle_[target.processor];
+      auto& idle = idle_[KindOf(target)];
       if (!idle.empty()) {
         std::unique_ptr<Generator> generator = std::move(idle.back());
         idle.pop_back();
@@ -166,27 +178,33 @@ class GeneratorPool {
   void Return(const LlvmTarget& target, std::unique_ptr<Generator> generator) {
     if (generator->is_spent()) return;
     const absl::MutexLock lock(mutex_);
-    idle_[target.processor].push_back(std::move(generator));
+    idle_[KindOf(target)].push_back(std::move(generator));
   }
 
  private:
+  using Kind = std::pair<std::string, bool>;
+  static Kind KindOf(const LlvmTarget& target) {
+    return {target.processor, target.new_quick_passes != nullptr};
+  }
+
   absl::Mutex mutex_;
-  absl::flat_hash_map<std::string, std::vector<std::unique_ptr<Generator>>> idle_;
+  absl::flat_hash_map<Kind, std::vector<std::unique_ptr<Generator>>> idle_;
 };
 
 }  // namespace
 
-std::string GenerateCode(const kernel::Kernel& kernel, const LlvmTarget& target) {
+absl::StatusOr<GeneratedCode> GenerateCode(const kernel::Kernel& kernel, const LlvmTarget& target,
+                                           bool verify) {
   static absl::NoDestructor<GeneratorPool> pool;
   std::unique_ptr<Generator> generator = pool->Take(target);
-  std::string code = generator->Run(kernel, target);
+  absl::StatusOr<GeneratedCode> code = generator->Run(kernel, target, verify);
   pool->Return(target, std::move(generator));
   return code;
 }
 
 Listing GenerateListing(const kernel::Kernel& kernel, const LlvmTarget& target) {
   Listing listing;
-  listing.assembly = Generator(target, true).Run(kernel, target, &listing.llvm_ir);
+  listing.assembly = Generator(target, true).Run(kernel, target, false, &listing.llvm_ir)->bytes;
   return listing;
 }
 

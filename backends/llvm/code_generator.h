@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/status/statusor.h"
 #include "compiler/kernel/ir.h"
 
 namespace llvm {
@@ -29,10 +30,20 @@ struct LlvmTarget {
   std::unique_ptr<llvm::legacy::PassManager> (*new_quick_passes)() = nullptr;
 };
 
+// How the generator and the quick passes talk. A function with kVerifyAttribute is checked, and
+// gets kFaultAttribute, whose value tells the fault, if something is wrong.
 inline constexpr char kDeclinedAttribute[] = "hlod-declined";
+inline constexpr char kVerifyAttribute[] = "hlod-verify";
+inline constexpr char kFaultAttribute[] = "hlod-fault";
 
-// Returns an object file, or PTX.
-std::string GenerateCode(const kernel::Kernel& kernel, const LlvmTarget& target);
+struct GeneratedCode {
+  std::string bytes;  // An object file, or PTX.
+  bool took_quick_passes = false;
+};
+
+// With `verify`, returns INTERNAL if LLVM's verifiers reject the IR or the selected instructions.
+absl::StatusOr<GeneratedCode> GenerateCode(const kernel::Kernel& kernel, const LlvmTarget& target,
+                                           bool verify);
 
 struct Listing {
   std::string llvm_ir;

@@ -51,7 +51,8 @@ absl::StatusOr<CompiledProgram> CompileInPhases(Module& module, const CompileOpt
 
   clock.Start("optimize");
   module.NumberOrigins();
-  PassManager passes({options.verify_passes, options.dump, options.cancel});
+  PassManager passes(
+      {options.verify_passes, options.dump, options.cancel, options.on_change, backend.tuning});
   HLOD_RETURN_IF_ERROR(RunPipeline(module, passes, backend.hardware));
 
   clock.Start("assign-buffers");

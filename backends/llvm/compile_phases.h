@@ -19,6 +19,7 @@ namespace hlod {
 // What a native backend brings to a compile.
 struct BackendPhases {
   Hardware hardware;
+  const PassTuning& tuning;
   KernelTarget kernel_target;
 
   // Writes the steps of `program`, and adds their kernels to the set.

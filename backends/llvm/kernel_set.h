@@ -29,6 +29,8 @@ struct KernelTarget {
   // Takes what GenerateCode gives.
   std::function<absl::StatusOr<CompiledKernel>(const kernel::Kernel&, std::string_view code)>
       finish;
+
+  std::string tuning_key;  // Kernels of different tunings are cached apart.
 };
 
 // The distinct kernels of one program. Each is compiled once, all of them on all cores, unless a

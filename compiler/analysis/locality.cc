@@ -169,7 +169,7 @@ bool TiledFusionCanShare(const Instruction& fusion, int64_t operand, int64_t res
       const Instruction* source = ProducerOf(reader->operand(i));
       if (source->opcode != Opcode::kParameter || source->number != operand) continue;
       if (reader->id > writer->id ||
-          LocalityOf(*reader).operand_parts[i] % fusion.attributes().tiles != 0 ||
+          LocalityOf(*reader).operand_parts[i] % fusion.attributes().tiling.parts() != 0 ||
           (reader == writer && !CanShareBuffer(*writer, i, output->number))) {
         return false;
       }

@@ -26,6 +26,9 @@ enum class StageKind : uint8_t {
 StageKind StageKindOf(const Instruction& instruction);
 
 struct Stage {
+  // Then all of its heroes are, and they have one type.
+  bool is_pinned() const { return !heroes.empty() && heroes[0]->pinned; }
+
   StageKind kind = StageKind::kMap;
   std::vector<const Instruction*> outputs;  // One for each leaf of the result.
 

@@ -215,7 +215,9 @@ void ForEachAttribute(MaybeConstInstruction& instruction, Visitor visit) {
       break;
     case kFusion:
       required("kind", fields().fusion_kind);
-      optional("tiles", fields().tiles);
+      optional("tiles", fields().tiling.count);
+      optional("parts", fields().tiling.uneven_parts);
+      optional("parts_per_tile", fields().tiling.uneven_parts_per_tile);
       required("calls", CalleeAt{0});
       break;
     case kCustomCall:
@@ -253,6 +255,7 @@ void ForEachAttribute(MaybeConstInstruction& instruction, Visitor visit) {
     default:
       break;
   }
+  if (MayRound(instruction.opcode)) optional("pinned", instruction.pinned);
 }
 
 }  // namespace hlod

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/hlo/shape.h"
+#include "compiler/hlo/tiling.h"
 
 namespace hlod {
 
@@ -18,8 +19,8 @@ enum class Distribution : uint8_t { kUniform = 1, kNormal = 2 };
 enum class RngAlgorithm : uint8_t { kDefault, kThreeFry, kPhilox };
 enum class TransposeMode : uint8_t { kNone = 1, kTranspose = 2, kAdjoint = 3 };
 
-// kTiled is hlod's own: the operations inside run one after another on each of `tiles` equal parts
-// of their results. Every kind means the same as a call.
+// kTiled is hlod's own: the operations inside run one after another on each tile of their
+// results. Every kind means the same as a call.
 enum class FusionKind : uint8_t { kLoop, kInput, kOutput, kCustom, kTiled };
 
 struct SliceDim {
@@ -110,7 +111,7 @@ struct Attributes {
   Distribution distribution = Distribution::kUniform;
   RngAlgorithm rng_algorithm = RngAlgorithm::kDefault;
   FusionKind fusion_kind = FusionKind::kLoop;
-  int64_t tiles = 0;  // fusion of kind kTiled
+  Tiling tiling;  // fusion of kind kTiled
 
   std::string custom_call_target;
   bool custom_call_has_side_effect = false;

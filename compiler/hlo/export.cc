@@ -79,7 +79,9 @@ void ExportPlainAttributes(const Attributes& fields, InstructionProto& proto) {
   proto.set_epsilon(fields.epsilon);
   proto.set_feature_index(fields.feature_index);
   proto.set_rng_algorithm(static_cast<xla::RandomAlgorithm>(fields.rng_algorithm));
-  proto.set_tiles(fields.tiles);
+  proto.set_tiles(fields.tiling.count);
+  proto.set_parts(fields.tiling.uneven_parts);
+  proto.set_parts_per_tile(fields.tiling.uneven_parts_per_tile);
   proto.set_indices_are_sorted(fields.indexing.indices_are_sorted);
   proto.set_unique_indices(fields.indexing.unique_indices);
   for (const SliceDim& dim : fields.slice) {
@@ -93,6 +95,7 @@ void ExportPlainAttributes(const Attributes& fields, InstructionProto& proto) {
 void ExportAttributes(const Instruction& instruction, InstructionProto& proto) {
   const Attributes& fields = instruction.attributes();
   Assign(instruction.dimensions, proto.mutable_dimensions());
+  proto.set_pinned(instruction.pinned);
   ExportPlainAttributes(fields, proto);
   using enum Opcode;
   switch (instruction.opcode) {
@@ -161,6 +164,7 @@ void ExportAttributes(const Instruction& instruction, InstructionProto& proto) {
       break;
     }
     case kRng:
+      proto.set_rng_origin(instruction.origin);
       proto.set_distribution(static_cast<xla::RandomDistribution>(fields.distribution));
       break;
     case kFusion:

@@ -134,6 +134,12 @@ class Hasher {
 
 }  // namespace
 
+std::string Fingerprint(std::string_view bytes) {
+  Hasher hasher;
+  hasher.AddAll(bytes);
+  return std::move(hasher).Finish();
+}
+
 std::string Fingerprint(const Module& module) {
   const std::vector<Computation*> computations = module.PostOrder();
   Hasher hasher;

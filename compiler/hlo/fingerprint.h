@@ -2,6 +2,7 @@
 #define HLOD_COMPILER_HLO_FINGERPRINT_H_
 
 #include <string>
+#include <string_view>
 
 #include "compiler/hlo/module.h"
 
@@ -15,6 +16,8 @@ std::string Fingerprint(const Module& module);
 // The same for a computation and those that it reaches. It does not matter whether two calls share
 // a callee or each has an equal one.
 std::string Fingerprint(const Computation& computation);
+
+std::string Fingerprint(std::string_view bytes);
 
 }  // namespace hlod
 

@@ -16,6 +16,7 @@
 #include "compiler/hlo/donations.h"
 #include "compiler/hlo/literal_proto.h"
 #include "compiler/hlo/stack_frames.h"
+#include "compiler/hlo/unread_fields.h"
 #include "compiler/hlo/verifier.h"
 #include "compiler/hlo/xla_vocabulary.h"
 
@@ -94,15 +95,21 @@ IndexingDims ImportScatterDims(const InstructionProto& proto) {
           .unique_indices = proto.unique_indices()};
 }
 
-// The options of a dot or convolution that the IR has no attribute for.
-absl::Status ApplyProductOptions(const InstructionProto& proto, Instruction& instruction,
-                                 Computation& computation) {
-  if (proto.sparsity_config().has_lhs() || proto.sparsity_config().has_rhs()) {
-    return absl::UnimplementedError("sparsity_config is not supported");
+std::string AlgorithmOf(const InstructionProto& proto) {
+  const xla::PrecisionConfig::Algorithm number = proto.precision_config().algorithm();
+  if (!xla::PrecisionConfig::Algorithm_IsValid(number)) return absl::StrCat("number ", number);
+  return absl::AsciiStrToLower(
+      absl::StripPrefix(xla::PrecisionConfig::Algorithm_Name(number), "ALG_"));
+}
+
+absl::StatusOr<std::string> BackendConfigOf(const InstructionProto& proto,
+                                            const xla::HloModuleProto& module) {
+  const xla::Payload& payload = proto.backend_config_payload();
+  if (!payload.has_id()) return payload.has_value() ? payload.value() : proto.backend_config();
+  if (payload.id() < 0 || payload.id() >= module.payloads_size()) {
+    return absl::InvalidArgumentError(absl::StrCat("the module has no payload ", payload.id()));
   }
-  const std::string algorithm = absl::AsciiStrToLower(
-      xla::PrecisionConfig::Algorithm_Name(proto.precision_config().algorithm()));
-  return ApplyDotAlgorithm(absl::StripPrefix(algorithm, "alg_"), instruction, computation);
+  return module.payloads(static_cast<int>(payload.id()));
 }
 
 absl::Status ImportReplicaGroups(const InstructionProto& proto, std::vector<Dims>& groups) {
@@ -111,7 +118,10 @@ absl::Status ImportReplicaGroups(const InstructionProto& proto, std::vector<Dims
     if (!groups.empty()) break;
     for (const xla::ReplicaGroup& group : *list) groups.push_back(ToDims(group.replica_ids()));
   }
-  const xla::IotaReplicaGroupListProto& iota = proto.iota_collective_device_list();
+  const xla::IotaReplicaGroupListProto& iota =
+      proto.has_iota_collective_device_list()
+          ? proto.iota_collective_device_list()
+          : proto.collective_device_list().iota_replica_group_list();
   if (iota.num_replica_groups() > 1 || iota.num_devices_per_group() > 1 ||
       std::ranges::any_of(proto.mesh_axes_replica_group_list().mesh().axes(),
                           [](const auto& axis) { return axis.size() > 1; })) {
@@ -140,6 +150,9 @@ absl::Status ImportAttributes(const InstructionProto& proto, Instruction& instru
     case kCompare:
       HLOD_RETURN_IF_ERROR(
           ImportEnum("direction", proto.comparison_direction(), fields().direction));
+      if (!proto.comparison_order().empty()) {
+        HLOD_RETURN_IF_ERROR(SetComparisonOrder(proto.comparison_order(), instruction));
+      }
       if (proto.comparison_type().empty()) break;
       return SetComparisonType(proto.comparison_type(), instruction);
     case kReducePrecision:
@@ -224,12 +237,11 @@ absl::Status ImportAttributes(const InstructionProto& proto, Instruction& instru
     case kRngBitGenerator:
       return ImportEnum("algorithm", proto.rng_algorithm(), fields().rng_algorithm);
     case kFusion:
-      fields().tiles = proto.tiles();
+      fields().tiling = {proto.tiles(), proto.parts(), proto.parts_per_tile()};
       return ImportEnum("fusion kind", proto.fusion_kind(), fields().fusion_kind);
     case kCustomCall:
       fields().custom_call_target = proto.custom_call_target();
       fields().custom_call_has_side_effect = proto.custom_call_has_side_effect();
-      fields().config = proto.backend_config();
       break;
     case kInfeed:
       fields().config = proto.infeed_config();
@@ -312,6 +324,8 @@ class Importer {
         frames_(ImportStackFrames(proto.stack_frame_index())) {}
 
   absl::StatusOr<Module> Import() && {
+    HLOD_RETURN_IF_ERROR(CheckUnreadFields(proto_, xla::HloModuleProto::kComputationsFieldNumber));
+    HLOD_RETURN_IF_ERROR(CheckReplicaCount(proto_.device_assignment().replica_count()));
     int64_t instruction_count = 0;
     for (const xla::HloComputationProto& computation : proto_.computations()) {
       instruction_count += std::max(computation.instructions_size(), 1);
@@ -337,6 +351,8 @@ class Importer {
 
  private:
   absl::Status ImportComputation(const xla::HloComputationProto& proto, Computation& computation) {
+    HLOD_RETURN_IF_ERROR(
+        CheckUnreadFields(proto, xla::HloComputationProto::kInstructionsFieldNumber));
     instructions_ = {};
     instructions_.reserve(proto.instructions_size());
     for (const InstructionProto& each : proto.instructions()) {
@@ -354,6 +370,7 @@ class Importer {
   absl::Status ImportInstruction(const InstructionProto& proto, Computation& computation) {
     HLOD_ASSIGN_OR_RETURN(const Opcode opcode, LookUpOpcode(proto.opcode()));
     HLOD_ASSIGN_OR_RETURN(Shape shape, ImportShape(proto.shape()));
+    HLOD_RETURN_IF_ERROR(CheckUnreadFields(proto));
     if (opcode == Opcode::kConstant) {
       if (shape.byte_size() > limits_.max_constant_bytes - constant_bytes_) {
         return OverLimit(limits_.max_constant_bytes, "bytes of constants");
@@ -362,6 +379,7 @@ class Importer {
     }
     auto instruction = std::make_unique<Instruction>(opcode, std::move(shape));
     instruction->name = proto.name();
+    instruction->pinned = proto.pinned() && MayRound(opcode);
     instruction->metadata = ImportMetadata(proto.metadata());
     HLOD_RETURN_IF_ERROR(
         Resolve("earlier instruction", proto.operand_ids(), instructions_, instruction->operands));
@@ -371,8 +389,13 @@ class Importer {
         Resolve("computation", proto.called_computation_ids(), computations_, instruction->called));
     HLOD_RETURN_IF_ERROR(ImportAttributes(proto, *instruction));
     if (opcode == Opcode::kDot || opcode == Opcode::kConvolution) {
-      HLOD_RETURN_IF_ERROR(ApplyProductOptions(proto, *instruction, computation));
+      HLOD_RETURN_IF_ERROR(ApplyDotAlgorithm(AlgorithmOf(proto), *instruction, computation));
+    } else if (opcode == Opcode::kCustomCall) {
+      HLOD_ASSIGN_OR_RETURN(instruction->mutable_attributes().config,
+                            BackendConfigOf(proto, proto_));
     }
+    HLOD_RETURN_IF_ERROR(
+        tiled_layouts_.Note(*instruction, !proto.shape().layout().tiles().empty()));
     if (!instructions_.emplace(proto.id(), computation.Add(std::move(instruction))).second) {
       return absl::InvalidArgumentError(absl::StrCat("another has the id ", proto.id()));
     }
@@ -395,6 +418,7 @@ class Importer {
 
   Module module_;
   StackFrames frames_;
+  TiledLayouts tiled_layouts_;
   absl::flat_hash_map<int64_t, Computation*> computations_;
   absl::flat_hash_map<int64_t, Instruction*> instructions_;  // Of the current computation.
 };

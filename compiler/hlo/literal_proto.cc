@@ -87,6 +87,10 @@ absl::StatusOr<Shape> ImportArrayShape(ElementType type, const xla::ShapeProto& 
     if (size == INT64_MIN) return absl::UnimplementedError("a dynamic dimension needs a bound");
   }
   HLOD_RETURN_IF_ERROR(CheckArrayBounds(type, sizes));
+  for (const int level : proto.layout().dim_level_types()) {
+    if (level != xla::DIM_DENSE)
+      return absl::UnimplementedError("sparse layouts are not supported");
+  }
   Shape shape(type, sizes);
   if (proto.is_dynamic_dimension_size() > shape.rank()) {
     return absl::InvalidArgumentError("a shape has more dynamic flags than dimensions");

@@ -22,9 +22,9 @@ Attributes& Instruction::mutable_attributes() {
   return *attributes_;
 }
 
-bool Instruction::HasSameOperation(const Instruction& other) const {
-  return opcode == other.opcode && number == other.number && dimensions == other.dimensions &&
-         called == other.called && shape == other.shape &&
+bool Instruction::HasSameOperationButForCallees(const Instruction& other) const {
+  return opcode == other.opcode && pinned == other.pinned && number == other.number &&
+         dimensions == other.dimensions && shape == other.shape &&
          (attributes_ == other.attributes_ || attributes() == other.attributes()) &&
          (literal_ == other.literal_ || *literal_ == *other.literal_);
 }

@@ -51,9 +51,16 @@ struct Instruction {
   void set_literal(Literal literal) { literal_ = std::make_shared<Literal>(std::move(literal)); }
 
   // Whether the two would give the same value if they had the same operands.
-  bool HasSameOperation(const Instruction& other) const;
+  bool HasSameOperation(const Instruction& other) const {
+    return called == other.called && HasSameOperationButForCallees(other);
+  }
+  bool HasSameOperationButForCallees(const Instruction& other) const;
 
   Opcode opcode;
+
+  // The module may compute this value elsewhere too, and the two must agree to the bit. So nothing
+  // around the instruction may decide how it rounds. Only for an opcode that MayRound.
+  bool pinned = false;
 
   // The position in its computation, and that computation's number. Computation::Add sets both.
   int32_t id = -1;

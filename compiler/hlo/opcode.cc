@@ -35,4 +35,23 @@ std::optional<Opcode> OpcodeNamed(std::string_view name) {
   return found->second;
 }
 
+bool MayRound(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::kAbs:
+    case Opcode::kAdd:
+    case Opcode::kConvolution:
+    case Opcode::kDot:
+    case Opcode::kMultiply:
+    case Opcode::kMultiplyAdd:
+    case Opcode::kReduce:
+    case Opcode::kReduceWindow:
+    case Opcode::kScatter:
+    case Opcode::kSign:
+    case Opcode::kSubtract:
+      return true;
+    default:
+      return IsCostly(opcode);
+  }
+}
+
 }  // namespace hlod

@@ -160,6 +160,9 @@ inline bool IsCommutative(Opcode opcode) { return HasTrait(opcode, OpcodeInfo::k
 inline bool IsCostly(Opcode opcode) { return HasTrait(opcode, OpcodeInfo::kCostly); }
 inline bool HasSideEffect(Opcode opcode) { return HasTrait(opcode, OpcodeInfo::kSideEffect); }
 
+// Whether the last bits of the operation's result may depend on how it is compiled.
+bool MayRound(Opcode opcode);
+
 }  // namespace hlod
 
 #endif  // HLOD_COMPILER_HLO_OPCODE_H_

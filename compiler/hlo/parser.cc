@@ -24,36 +24,56 @@
 namespace hlod {
 namespace {
 
-// Attributes that cannot change a result on one device. Precisions and accuracies ask for no more
-// than hlod always gives.
+// Attributes that cannot change a result on one device, for the reasons in protos/hlo.proto.
 constexpr std::string_view kIgnoredAttributes[] = {
+    "api_version",
     "backend_config",
     "channel_id",
     "constrain_layout",
-    "conv_kind",
-    "convolution_kind",
     "domain",
     "frontend_attributes",
     "inferred_dimension",
     "is_composite",
+    "is_stable",
+    "operand_layout_constraints",
     "operand_precision",
     "origin",
     "outfeed_shape",
     "output_to_operand_aliasing",
     "parameter_replication",
     "result_accuracy",
+    "schedule",
     "sharding",
     "statistics",
     "use_global_device_ids",
 };
+constexpr std::string_view kIgnoredModuleAttributes[] = {
+    "alias_passthrough_params",
+    "allow_spmd_sharding_propagation_to_output",
+    "allow_spmd_sharding_propagation_to_parameters",
+    "backend_config",
+    "debug_attributes",
+    "entry_computation_layout",
+    "frontend_attributes",
+    "is_scheduled",
+    "num_partitions",
+    "origin_recovery_table",
+};
+constexpr std::string_view kIgnoredComputationAttributes[] = {"backend_config", "execution_thread"};
 
-// Attributes that can, and that hlod lacks.
-constexpr std::string_view kRefusedAttributes[] = {"slice_sizes", "sparsity", "sparsity_config"};
+// What XLA hands to the code behind a custom call. No call that hlod takes has a use for them.
+constexpr std::string_view kArgumentsOfCalls[] = {"batch_group_count", "dim_labels",
+                                                  "feature_group_count", "literal", "window"};
+
+// Attributes that can change a result, and that hlod lacks.
+constexpr std::string_view kRefusedAttributes[] = {
+    "block_scaling_config", "conv_kind",   "convolution_kind", "has_dynamic_root",
+    "padding_type",         "slice_sizes", "sparsity",         "sparsity_config"};
 
 class Parser {
  public:
   Parser(std::string_view text, const ModuleLimits& limits, const CancelFlag* cancel)
-      : scanner_(text, cancel), limits_(limits) {}
+      : text_(text), scanner_(text, cancel), limits_(limits) {}
 
   absl::StatusOr<Module> Parse() && {
     if (scanner_.AcceptKeyword("HloModule")) ParseHeader();
@@ -107,10 +127,20 @@ class Parser {
     ForEachKey([&](std::string_view key, size_t start) {
       if (key == "input_output_alias" || key == "buffer_donor") {
         scanner_.List('{', '}', [&] { ParseDonation(key == "input_output_alias"); });
-      } else if (scanner_.SkipValue() != "1" && key == "replica_count") {
-        scanner_.FailAt(start, absl::UnimplementedError("several replicas are not supported"));
+      } else if (key == "replica_count") {
+        scanner_.FailAt(start, CheckReplicaCount(scanner_.Int()));
+      } else {
+        SkipIfAmong(kIgnoredModuleAttributes, "a module", key, start);
       }
     });
+  }
+
+  void SkipIfAmong(absl::Span<const std::string_view> ignored, std::string_view owner,
+                   std::string_view key, size_t start) {
+    if (std::ranges::count(ignored, key) == 0) {
+      scanner_.FailAt(start, absl::StrCat(owner, " has no such attribute"));
+    }
+    scanner_.SkipValue();
   }
 
   // `{0}: (1, {}, may-alias)`, or without the result and the kind.
@@ -173,7 +203,9 @@ class Parser {
       ParseInstruction(*computation);
       scanner_.Poll();
     } while (scanner_.ok() && !scanner_.Accept('}'));
-    ForEachKey([&](std::string_view, size_t) { scanner_.SkipValue(); });  // Its execution thread.
+    ForEachKey([&](std::string_view key, size_t key_start) {
+      SkipIfAmong(kIgnoredComputationAttributes, "a computation", key, key_start);
+    });
     if (!computations_.emplace(name, computation).second) {
       scanner_.FailAt(start, "another computation has this name");
     }
@@ -191,8 +223,11 @@ class Parser {
     const bool is_root = scanner_.AcceptKeyword("ROOT");
     const std::string_view name = scanner_.Name();
     scanner_.Expect('=');
+    const size_t shape_start = scanner_.Mark();
     Shape shape = ParseShape(scanner_);
     const size_t opcode_start = scanner_.Mark();
+    const bool is_tiled =
+        absl::StrContains(text_.substr(shape_start, opcode_start - shape_start), "T(");
     const absl::StatusOr<Opcode> opcode = LookUpOpcode(scanner_.Name());
     scanner_.FailAt(opcode_start, opcode.status());
     if (!scanner_.ok()) return;
@@ -201,6 +236,7 @@ class Parser {
     instruction->name = name;
     ParseOperands(*instruction);
     if (scanner_.ok()) ParseAttributes(*instruction, start);
+    scanner_.FailAt(start, tiled_layouts_.Note(*instruction, is_tiled));
     Instruction* added = computation.Add(std::move(instruction));
     if (!instructions_.emplace(name, added).second) {
       scanner_.FailAt(start, "another instruction has this name");
@@ -273,13 +309,15 @@ class Parser {
       scanner_.List('{', '}', [&] { instruction.control_predecessors.push_back(ParseOperand()); });
     } else if (key == "algorithm" && (opcode == Opcode::kDot || opcode == Opcode::kConvolution)) {
       scanner_.FailAt(start, ApplyDotAlgorithm(scanner_.Name(), instruction, *computation_));
-    } else if (opcode == Opcode::kCustomCall || std::ranges::count(kIgnoredAttributes, key) > 0) {
+    } else if (key == "order" && opcode == Opcode::kCompare) {
+      scanner_.FailAt(start, SetComparisonOrder(scanner_.Name(), instruction));
+    } else if (opcode == Opcode::kCustomCall && std::ranges::count(kArgumentsOfCalls, key) > 0) {
       scanner_.SkipValue();
     } else if (std::ranges::count(kRefusedAttributes, key) > 0) {
       scanner_.FailAt(start, absl::UnimplementedError(
                                  absl::StrCat(NameOf(opcode), " with ", key, " is not supported")));
     } else {
-      scanner_.FailAt(start, absl::StrCat(NameOf(opcode), " has no such attribute"));
+      SkipIfAmong(kIgnoredAttributes, NameOf(opcode), key, start);
     }
   }
 
@@ -338,6 +376,7 @@ class Parser {
                                          "the module is over the limit of ", limit, " ", what)));
   }
 
+  std::string_view text_;
   Scanner scanner_;
   ModuleLimits limits_;
   int64_t instruction_count_ = 0;
@@ -346,6 +385,7 @@ class Parser {
   Module module_{"module"};
   std::vector<DonationPaths> donations_;
   StackFrames frames_;
+  TiledLayouts tiled_layouts_;
   absl::flat_hash_map<std::string_view, Computation*> computations_;
   Computation* computation_ = nullptr;                                // The current one.
   absl::flat_hash_map<std::string_view, Instruction*> instructions_;  // Of the current computation.

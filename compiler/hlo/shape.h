@@ -16,6 +16,7 @@ namespace hlod {
 using Dims = absl::InlinedVector<int64_t, 4>;
 using DimSpan = absl::Span<const int64_t>;
 
+inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t Product(DimSpan sizes);
 Dims RowMajorStrides(DimSpan sizes);
 Dims Sequence(int64_t count, int64_t first = 0);  // first, first + 1, ...

@@ -25,9 +25,9 @@ Inferred Call(const Instruction& instruction, const Signature& callee) {
   for (const Instruction* operand : instruction.operands) arguments.push_back(operand->shape);
   HLOD_RETURN_IF_ERROR(CheckSignature("the callee", callee, arguments, callee.result));
   const Attributes& attributes = instruction.attributes();
-  HLOD_REQUIRE(
-      attributes.fusion_kind == FusionKind::kTiled ? attributes.tiles > 0 : attributes.tiles == 0,
-      "a fusion of this kind cannot have ", attributes.tiles, " tiles");
+  HLOD_REQUIRE(attributes.fusion_kind == FusionKind::kTiled ? attributes.tiling.count > 0
+                                                            : attributes.tiling == Tiling{},
+               "a fusion of this kind cannot have ", attributes.tiling.count, " tiles");
   return callee.result;
 }
 

@@ -11,12 +11,13 @@ namespace hlod {
 namespace {
 
 constexpr std::string_view kMissingOpcodes[] = {
-    "ragged-all-to-all", "ragged-dot", "recv", "rng-get-and-update-state",
-    "scaled-dot",        "scan",       "send", "stochastic-convert",
+    "ragged-all-to-all",  "ragged-dot", "recv", "rng-get-and-update-state",
+    "scaled-dot",         "scan",       "send", "shuffle",
+    "stochastic-convert",
 };
 
-constexpr std::string_view kMissingTypes[] = {"s1",     "u1",          "f6e2m3fn", "f6e3m2fn",
-                                              "opaque", "opaque_type", "buffer"};
+constexpr std::string_view kMissingTypes[] = {"s1",        "u1",     "f6e2m3fn",    "f6e3m2fn",
+                                              "f8e5m3fnu", "opaque", "opaque_type", "buffer"};
 
 bool IsAsynchronous(std::string_view name) {
   return name.ends_with("-start") || name.ends_with("-update") || name.ends_with("-done");
@@ -69,6 +70,24 @@ absl::Status SetComparisonType(std::string_view name, Instruction& compare) {
     return absl::OkStatus();
   }
   return Unknown(absl::StrCat("comparison type for ", NameOf(type)), name);
+}
+
+absl::Status SetComparisonOrder(std::string_view name, Instruction& compare) {
+  if (name == "TOTAL") return SetComparisonType("TOTALORDER", compare);
+  return name == "PARTIAL" ? absl::OkStatus() : Unknown("comparison order", name);
+}
+
+absl::Status CheckReplicaCount(int64_t count) {
+  return count <= 1 ? absl::OkStatus()
+                    : absl::UnimplementedError("several replicas are not supported");
+}
+
+absl::Status TiledLayouts::Note(const Instruction& instruction, bool is_tiled) {
+  if (is_tiled) tiled_.insert(&instruction);
+  if (instruction.opcode != Opcode::kBitcast) return absl::OkStatus();
+  auto has_tiles = [&](const Instruction* operand) { return tiled_.contains(operand); };
+  if (!is_tiled && std::ranges::none_of(instruction.operands, has_tiles)) return absl::OkStatus();
+  return absl::UnimplementedError("a bitcast from or to a layout with tiles is not supported");
 }
 
 absl::Status ApplyDotAlgorithm(std::string_view name, Instruction& dot, Computation& computation) {

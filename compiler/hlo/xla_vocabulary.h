@@ -6,6 +6,7 @@
 
 #include <string_view>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "compiler/hlo/module.h"
@@ -22,6 +23,20 @@ absl::Status SetComparisonType(std::string_view name, Instruction& compare);
 // Where it asks for an f32 operand to be rounded, this adds a reduce-precision there. Otherwise it
 // accepts one if computing on the operands as they are is no less accurate and skips no rounding.
 absl::Status ApplyDotAlgorithm(std::string_view name, Instruction& dot, Computation& computation);
+
+// Newer versions of XLA write TOTAL or PARTIAL in place of a comparison's type.
+absl::Status SetComparisonOrder(std::string_view name, Instruction& compare);
+
+absl::Status CheckReplicaCount(int64_t count);
+
+// Shapes drop the tiles of a layout, so this refuses the one operation whose result they change.
+class TiledLayouts {
+ public:
+  absl::Status Note(const Instruction& instruction, bool is_tiled);
+
+ private:
+  absl::flat_hash_set<const Instruction*> tiled_;
+};
 
 }  // namespace hlod
 

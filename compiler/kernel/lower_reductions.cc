@@ -6,6 +6,7 @@
 
 #include "compiler/analysis/stage.h"
 #include "compiler/kernel/arithmetic.h"
+#include "compiler/kernel/long_sum.h"
 #include "compiler/kernel/lowering.h"
 #include "compiler/kernel/operators.h"
 #include "compiler/rewrite/patterns.h"
@@ -33,8 +34,10 @@ Elements Lowering::Merge(const Instruction& reduction, const Elements& a, const 
 Elements Lowering::Step(const Instruction& reduction, const Elements& total,
                         IndexSpan coordinates) {
   const Instruction* input = reduction.operand(0);
+  // Whether the product is within this kernel depends on fusion, which must not show if it is
+  // pinned.
   if (input->opcode == Opcode::kMultiply && input->type() == total[0].real.type() &&
-      IsFloat(input->type()) && AsCommutativeReducer(*reduction.called[0]) == Opcode::kAdd) {
+      IsFloatSum(reduction) && !reduction.pinned) {
     const Value a = At(input->operand(0), coordinates).real;
     return {{MulAdd(a, At(input->operand(1), coordinates).real, total[0].real)}};
   }
@@ -52,7 +55,8 @@ Elements Lowering::Finish(const Instruction& reduction, Elements total) {
 }
 
 // Applies `step` at each position within `sizes`, in row-major order, for the result at `at`.
-Elements Lowering::Fold(DimSpan sizes, IndexSpan at, Elements total, FoldStep step) {
+Elements Lowering::Fold(DimSpan sizes, IndexSpan at, Elements total, bool sums_floats,
+                        FoldStep step) {
   if (std::ranges::count(sizes, 0) > 0) return total;
   size_t looped = sizes.size();
   int64_t unrolled = 1;
@@ -73,14 +77,23 @@ Elements Lowering::Fold(DimSpan sizes, IndexSpan at, Elements total, FoldStep st
   int lanes = lanes_;
   for (const Index& coordinate : at) lanes = std::max(lanes, algebra_.LanesOf(coordinate));
   const Accumulator accumulator(builder(), total, lanes);
+  const std::optional<Blocking> blocking =
+      sums_floats
+          ? BlockingFor(sizes.first(looped), CeilDiv(builder().traits().sum_block, unrolled))
+          : std::nullopt;
+  BlockedSums sums(builder());
+  if (blocking) sums.Watch(accumulator);
   auto nest = [&](const auto& self, size_t dim) -> void {
     if (dim == looped) return accumulator.Set(innermost(accumulator.Get()));
-    algebra_.For(sizes[dim], [&](const Index& index) {
+    auto body = [&](const Index& index) {
       position[dim] = index;
       self(self, dim + 1);
-    });
+    };
+    if (!blocking || blocking->level != dim) return algebra_.For(sizes[dim], body);
+    ForInBlocks(algebra_, sizes[dim], blocking->iterations, body, [&] { sums.EndBlock(); });
   };
   nest(nest, 0);
+  sums.Finish();
   return accumulator.Get();
 }
 
@@ -94,7 +107,8 @@ Elements Lowering::Reduce(const Instruction& reduce, IndexSpan at) {
     for (size_t i = 0; i < reduced.size(); ++i) from[reduced[i]] = position[i];
     return Step(reduce, total, from);
   };
-  return Finish(reduce, Fold(Pick(input.dims(), reduced), at, InitialValues(reduce), step));
+  return Finish(reduce, Fold(Pick(input.dims(), reduced), at, InitialValues(reduce),
+                             IsFloatSum(reduce), step));
 }
 
 // Padding and the holes of a dilated base hold the initial values.
@@ -117,7 +131,8 @@ Elements Lowering::ReduceWindow(const Instruction& instruction, IndexSpan at) {
     }
     return Merge(instruction, total, terms);
   };
-  return Finish(instruction, Fold(sizes, at, InitialValues(instruction), step));
+  return Finish(instruction,
+                Fold(sizes, at, InitialValues(instruction), IsFloatSum(instruction), step));
 }
 
 Element Lowering::Convolution(const Instruction& convolution, IndexSpan at) {
@@ -162,7 +177,8 @@ Element Lowering::Convolution(const Instruction& convolution, IndexSpan at) {
                             : Combine(Opcode::kAdd, total[0], Combine(Opcode::kMultiply, a, b));
     return {SelectElement(is_real, sum, total[0])};
   };
-  Element total = Fold(sizes, at, {ZeroElement(builder(), type)}, step)[0];
+  Element total =
+      Fold(sizes, at, {ZeroElement(builder(), type)}, IsFloat(RealTypeOf(type)), step)[0];
   total.real = Narrow(type, total.real);
   return total;
 }

@@ -82,7 +82,7 @@ class Lowering {
   Elements While(const Instruction& loop);
 
   // lower_reductions.cc
-  Elements Fold(DimSpan sizes, IndexSpan at, Elements total, FoldStep step);
+  Elements Fold(DimSpan sizes, IndexSpan at, Elements total, bool sums_floats, FoldStep step);
   Elements Reduce(const Instruction& reduce, IndexSpan at);
   Elements ReduceWindow(const Instruction& instruction, IndexSpan at);
   Element Convolution(const Instruction& convolution, IndexSpan at);

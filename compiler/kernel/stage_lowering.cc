@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "compiler/kernel/long_sum.h"
 #include "compiler/kernel/operators.h"
 #include "compiler/rewrite/patterns.h"
 
@@ -20,6 +21,24 @@ bool ReducesInAnyOrder(const Stage& stage) {
   return std::ranges::all_of(stage.heroes, [](const Instruction* each) {
     return IdentityFor(*each) || IsArgExtremeReducer(*each->called[0]);
   });
+}
+
+bool IsLongSum(const Instruction& reduction, const Traits& traits) {
+  return IsFloatSum(reduction) && TermCount(reduction) > 2 * traits.sum_block;
+}
+
+void ForEachTerm(IndexAlgebra& algebra, int64_t count,
+                 absl::Span<const Instruction* const> reductions,
+                 absl::Span<const Accumulator> totals, absl::FunctionRef<void(const Index&)> body) {
+  const std::optional<Blocking> blocking =
+      BlockingFor({count}, algebra.builder().traits().sum_block);
+  if (!blocking) return algebra.For(count, body);
+  BlockedSums sums(algebra.builder());
+  for (size_t i = 0; i < totals.size(); ++i) {
+    if (IsFloatSum(*reductions[i])) sums.Watch(totals[i]);
+  }
+  ForInBlocks(algebra, count, blocking->iterations, body, [&] { sums.EndBlock(); });
+  sums.Finish();
 }
 
 void StageLowering::BindArrays(std::vector<Array> arrays) {

@@ -18,6 +18,15 @@ std::optional<Literal> IdentityFor(const Instruction& reduction);
 // Whether all of a stage's reductions may take their terms in any order and in several totals.
 bool ReducesInAnyOrder(const Stage& stage);
 
+// Whether a reduction or a scan adds up more floats than a plain accumulator should take.
+bool IsLongSum(const Instruction& reduction, const Traits& traits);
+
+// IndexAlgebra::For, for a loop that takes terms into one accumulator for each reduction. Those of
+// floating-point sums are emptied after each block, if there are many.
+void ForEachTerm(IndexAlgebra& algebra, int64_t count,
+                 absl::Span<const Instruction* const> reductions,
+                 absl::Span<const Accumulator> totals, absl::FunctionRef<void(const Index&)> body);
+
 class StageLowering : public Lowering {
  public:
   StageLowering(absl::Span<Instruction* const> parameters, const Stage& stage,

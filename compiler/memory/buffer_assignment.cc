@@ -67,19 +67,19 @@ std::vector<BufferNumber> BufferAssignment::BuffersOf(const Instruction& instruc
 
 BufferAssignment::BufferAssignment(const Module& module)
     : dataflow_(module), aliases_(module, dataflow_), locations_(aliases_.buffers().size()) {
-  absl::flat_hash_map<const Computation*, int64_t> tile_counts;
+  absl::flat_hash_map<const Computation*, Tiling> tilings;
   for (const Computation* computation : dataflow_.computations()) {
     for (const Instruction* each : Walk(computation->callers_and_effects())) {
-      if (IsTiledFusion(*each)) tile_counts[each->called[0]] = each->attributes().tiles;
+      if (IsTiledFusion(*each)) tilings[each->called[0]] = each->attributes().tiling;
     }
   }
   std::vector<Block> blocks;
   for (const AliasAnalysis::Buffer& buffer : aliases_.buffers()) {
     Block& block = blocks.emplace_back(Lifetime{buffer.bytes, buffer.start, buffer.end});
     const ValueInfo& first = dataflow_.value(buffer.first);
-    if (const auto tiled = tile_counts.find(buffer.home); tiled != tile_counts.end()) {
+    if (const auto tiled = tilings.find(buffer.home); tiled != tilings.end()) {
       block.in_tile = true;
-      block.life.bytes /= tiled->second;
+      block.life.bytes = tiled->second.ShareOf(buffer.bytes);
     } else if (first.instruction->opcode == Opcode::kConstant) {
       block.fixed = {Space::kConstant, static_cast<int32_t>(constants_.size())};
       const Literal& literal = first.instruction->literal();

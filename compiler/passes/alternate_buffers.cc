@@ -12,13 +12,10 @@
 namespace hlod {
 namespace {
 
-constexpr int64_t kMinBytes = 32 << 10;
-constexpr int64_t kMaxBodySize = 200;
-
-bool WouldCopy(const Computation& body, int64_t element) {
+bool WouldCopy(const Computation& body, int64_t element, int64_t min_bytes) {
   const Instruction* next = body.root()->operand(element);
   const Instruction* writer = ProducerOf(next);
-  if (next->shape.byte_size() < kMinBytes || writer->opcode != Opcode::kFusion ||
+  if (next->shape.byte_size() < min_bytes || writer->opcode != Opcode::kFusion ||
       (IsLoopFusion(*writer) && AnalyzeStage(*writer->called[0]).kind == StageKind::kUpdate)) {
     return false;
   }
@@ -42,7 +39,7 @@ Instruction* AddTrip(const Computation& body, Instruction* state, Module& module
 
 }  // namespace
 
-absl::StatusOr<bool> AlternateBuffers(Module& module) {
+absl::StatusOr<bool> AlternateBuffers(Module& module, const PassTuning& tuning) {
   if (ControlComputations(module).size() == 1) return false;
   const SideEffects effects(module);
   bool changed = false;
@@ -51,14 +48,16 @@ absl::StatusOr<bool> AlternateBuffers(Module& module) {
         *computation, Opcode::kWhile, [&](Instruction& loop, Rewriter& b) -> Instruction* {
           const Computation& body = *loop.called[0];
           auto nests = [](const Instruction* each) { return IsControlFlow(*each); };
-          if (body.size() > kMaxBodySize || body.root()->opcode != Opcode::kTuple ||
-              effects.Has(loop) || std::ranges::any_of(body.instructions(), nests) ||
-              std::ranges::none_of(Sequence(body.root()->operand_count()),
-                                   [&](int64_t i) { return WouldCopy(body, i); })) {
+          if (body.size() > tuning.loops.max_alternated_body ||
+              body.root()->opcode != Opcode::kTuple || effects.Has(loop) ||
+              std::ranges::any_of(body.instructions(), nests) ||
+              std::ranges::none_of(Sequence(body.root()->operand_count()), [&](int64_t i) {
+                return WouldCopy(body, i, tuning.loops.min_alternated_bytes);
+              })) {
             return nullptr;
           }
           const std::optional<int64_t> trips = FusedTripCount(loop);
-          if (!trips || *trips < 4) return nullptr;
+          if (!trips || *trips < tuning.loops.min_alternated_iterations) return nullptr;
           Builder twice(*module.AddComputation(body.name()));
           Instruction* halfway = AddTrip(body, twice.Parameter(0, loop.shape), module, twice);
           twice.computation().set_root(AddTrip(body, halfway, module, twice));

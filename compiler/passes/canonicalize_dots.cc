@@ -15,6 +15,8 @@
 namespace hlod {
 namespace {
 
+using Tuning = PassTuning::Products;
+
 // One operand of a dot, with the roles of its dimensions.
 struct Side {
   Instruction* value;
@@ -71,11 +73,13 @@ Instruction* SwapUnderTranspose(const Instruction& transpose, Rewriter& b) {
 Instruction* AsReduction(const Side& lhs, const Side& rhs, Module& module, Builder& b) {
   const Dims rows = lhs.free();
   const Dims columns = rhs.free();
+  if (columns.empty() && !rows.empty()) return AsReduction(rhs, lhs, module, b);
   const int64_t batch = std::ssize(lhs.batch);
   const int64_t outer = batch + std::ssize(rows);
   const int64_t depth = std::ssize(lhs.contracting);
 
-  // The product's axes follow the right operand's, so that it is read in order.
+  // The product's axes follow those of the right operand, which is the matrix if only one is, so
+  // that it is read in order.
   const bool depth_last = depth > 0 && !columns.empty() && rhs.contracting[0] > columns.back();
   const Dims depth_axes = Sequence(depth, depth_last ? outer + std::ssize(columns) : outer);
   const Dims column_axes = Sequence(std::ssize(columns), depth_last ? outer : outer + depth);
@@ -114,20 +118,19 @@ Side AsMatrix(const Side& side, bool depth_last, MatrixTest is_matrix, Builder& 
 
 // A small result of a long sum, as in the gradient of a small matrix, is summed in parts. Those run
 // on all threads, in tiles with their producers.
-Instruction* SplitDepth(const Side& lhs, const Side& rhs, Module& module, Builder& b) {
-  constexpr int64_t kMaxResults = 8192;
-  constexpr int64_t kPartDepth = 256;
+Instruction* SplitDepth(const Side& lhs, const Side& rhs, const Tuning& tuning, Module& module,
+                        Builder& b) {
   const Dims leading = Sequence(std::ssize(lhs.contracting));
   const Dims rows = Pick(lhs.sizes(), lhs.free());
   const Dims columns = Pick(rhs.sizes(), rhs.free());
   if (!lhs.batch.empty() || lhs.contracting != leading || rhs.contracting != leading ||
-      Product(rows) > kMaxResults / Product(columns)) {
+      Product(rows) > tuning.max_split_results / Product(columns)) {
     return nullptr;
   }
   const int64_t depth = Product(Pick(lhs.sizes(), leading));
-  int64_t parts = std::min<int64_t>(depth / kPartDepth, 32);
+  int64_t parts = std::min(depth / tuning.min_part_depth, tuning.max_parts);
   while (parts > 1 && depth % parts != 0) --parts;
-  if (parts < 4) return nullptr;
+  if (parts < tuning.min_parts) return nullptr;
   Instruction* left = b.Reshape(lhs.value, Join({parts, depth / parts}, rows));
   Instruction* partial = b.Dot(left, b.Reshape(rhs.value, Join({parts, depth / parts}, columns)),
                                {{0}, {0}, {1}, {1}});
@@ -163,12 +166,12 @@ Instruction* AsRealMatrices(const Side& lhs, const Side& rhs, Builder& b) {
   return b.Binary(Opcode::kComplex, real, imag);
 }
 
-bool SuitsBlocking(const Side& lhs, const Side& rhs, double min_products = 512) {
+bool SuitsBlocking(const Side& lhs, const Side& rhs, double min_products) {
   const auto rows = static_cast<double>(lhs.Count(lhs.free()));
   const auto columns = static_cast<double>(rhs.Count(rhs.free()));
   const auto depth = static_cast<double>(lhs.Count(lhs.contracting));
   return lhs.value->type() != ElementType::kPred && rows > 1 && columns > 1 && depth > 2 &&
-         rows * columns * depth > min_products;
+         rows * columns * depth >= min_products;
 }
 
 // The operands in `type`. The order of the contracting pairs is free, and their own order
@@ -185,10 +188,13 @@ std::pair<Side, Side> ConvertedSides(const Instruction& dot, ElementType type, B
   return {lhs, rhs};
 }
 
-Instruction* CanonicalizeForCpu(const Instruction& dot, bool in_kernel, Module& module,
-                                Builder& b) {
+Instruction* CanonicalizeForCpu(const Instruction& dot, bool in_kernel, const Tuning& tuning,
+                                Module& module, Builder& b) {
   auto [lhs, rhs] = SidesOf(dot);
-  const bool blocked = !in_kernel && SuitsBlocking(lhs, rhs) && dot.type() != ElementType::kPred;
+  const bool blocked =
+      !in_kernel &&
+      SuitsBlocking(lhs, rhs, static_cast<double>(tuning.min_library_multiplications)) &&
+      dot.type() != ElementType::kPred;
 
   // Narrow floats accumulate in f32. Integers wrap, so any type that is as wide will do.
   ElementType type = dot.type();
@@ -198,28 +204,28 @@ Instruction* CanonicalizeForCpu(const Instruction& dot, bool in_kernel, Module& 
   std::tie(lhs, rhs) = ConvertedSides(dot, type, b);
   if (!blocked) return b.Convert(AsReduction(lhs, rhs, module, b), dot.type());
   Instruction* product =
-      IsComplex(type) ? AsRealMatrices(lhs, rhs, b) : SplitDepth(lhs, rhs, module, b);
+      IsComplex(type) ? AsRealMatrices(lhs, rhs, b) : SplitDepth(lhs, rhs, tuning, module, b);
   return b.Convert(product != nullptr ? product : AsMatrices(lhs, rhs, b), dot.type());
 }
 
-// A launch costs as much as many thousands of products, so small dots are better fused.
-bool SuitsBlas(const Side& lhs, const Side& rhs) {
+bool SuitsBlas(const Side& lhs, const Side& rhs, const Tuning& tuning) {
   constexpr int64_t kMaxBatch = 65'535;
-  constexpr double kMinProducts = 32'768;
+  const auto least = static_cast<double>(tuning.min_library_multiplications);
   const int64_t batch = lhs.Count(lhs.batch);
   return batch > 0 && batch <= kMaxBatch &&
          std::max({lhs.Count(lhs.free()), rhs.Count(rhs.free()), lhs.Count(lhs.contracting)}) <=
              INT32_MAX &&
-         SuitsBlocking(lhs, rhs, std::max(2048.0, kMinProducts / static_cast<double>(batch)));
+         SuitsBlocking(lhs, rhs,
+                       least / static_cast<double>(std::min(batch, tuning.max_counted_batch)));
 }
 
-Instruction* CanonicalizeForGpu(const Instruction& dot, bool in_kernel, Module& module,
-                                Builder& b) {
+Instruction* CanonicalizeForGpu(const Instruction& dot, bool in_kernel, const Tuning& tuning,
+                                Module& module, Builder& b) {
   auto [lhs, rhs] = SidesOf(dot);
   ElementType type =
       IsFloat(dot.type()) && BitWidth(dot.type()) < 32 ? ElementType::kF32 : dot.type();
-  const bool for_blas =
-      !in_kernel && SuitsBlas(lhs, rhs) && (IsFloat(RealTypeOf(type)) || IsExactInFloat(dot));
+  const bool for_blas = !in_kernel && SuitsBlas(lhs, rhs, tuning) &&
+                        (IsFloat(RealTypeOf(type)) || IsExactInFloat(dot));
   if (for_blas && IsInteger(type)) type = ElementType::kF32;
   // cuBLASLt sums 16-bit floats in f32 by itself.
   const ElementType given = lhs.value->type();
@@ -236,7 +242,8 @@ Instruction* CanonicalizeForGpu(const Instruction& dot, bool in_kernel, Module& 
   return b.Convert(b.Add(std::move(product)), dot.type());
 }
 
-bool CanonicalizeEach(Module& module, decltype(CanonicalizeForCpu) canonicalize) {
+bool CanonicalizeEach(Module& module, const Tuning& tuning,
+                      decltype(CanonicalizeForCpu) canonicalize) {
   const std::vector<Computation*> control_list = ControlComputations(module);
   const absl::flat_hash_set<const Computation*> control(control_list.begin(), control_list.end());
   bool changed = false;
@@ -244,7 +251,7 @@ bool CanonicalizeEach(Module& module, decltype(CanonicalizeForCpu) canonicalize)
     if (!computation->Contains(Opcode::kDot)) continue;
     const bool in_kernel = !control.contains(computation);
     changed |= RewriteEach(*computation, Opcode::kDot, [&](Instruction& dot, Rewriter& b) {
-      return canonicalize(dot, in_kernel, module, b);
+      return canonicalize(dot, in_kernel, tuning, module, b);
     });
     RewriteEach(*computation, Opcode::kTranspose, SwapUnderTranspose);
   }
@@ -253,12 +260,12 @@ bool CanonicalizeEach(Module& module, decltype(CanonicalizeForCpu) canonicalize)
 
 }  // namespace
 
-absl::StatusOr<bool> CanonicalizeDots(Module& module) {
-  return CanonicalizeEach(module, CanonicalizeForCpu);
+absl::StatusOr<bool> CanonicalizeDots(Module& module, const PassTuning& tuning) {
+  return CanonicalizeEach(module, tuning.products, CanonicalizeForCpu);
 }
 
-absl::StatusOr<bool> CanonicalizeGpuDots(Module& module) {
-  return CanonicalizeEach(module, CanonicalizeForGpu);
+absl::StatusOr<bool> CanonicalizeGpuDots(Module& module, const PassTuning& tuning) {
+  return CanonicalizeEach(module, tuning.products, CanonicalizeForGpu);
 }
 
 }  // namespace hlod

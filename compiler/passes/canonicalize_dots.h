@@ -3,16 +3,17 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/hlo/module.h"
+#include "compiler/target/pass_tuning.h"
 
 namespace hlod {
 
 // Leaves only dots that a blocked matrix product is right for: strided matrices (AsMatrixProduct)
 // of f32, f64, s32 or s64, with transposes folded in. A small or matrix-vector product becomes a
 // multiply and a reduce, which fuse with their neighbours.
-absl::StatusOr<bool> CanonicalizeDots(Module& module);
+absl::StatusOr<bool> CanonicalizeDots(Module& module, const PassTuning& tuning);
 
 // The same for cuBLASLt, which takes AsStridedMatrices of f16, bf16, f32, f64, c64 and c128.
-absl::StatusOr<bool> CanonicalizeGpuDots(Module& module);
+absl::StatusOr<bool> CanonicalizeGpuDots(Module& module, const PassTuning& tuning);
 
 }  // namespace hlod
 

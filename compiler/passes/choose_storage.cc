@@ -11,11 +11,8 @@
 namespace hlod {
 namespace {
 
-constexpr int64_t kMaxTreeSize = 160;        // Operations, counting each time one is lowered.
-constexpr int64_t kMaxUnrolledSize = 72;     // The same, for the operand of a short reduction.
 constexpr int64_t kMaxInlinedConstant = 16;  // Elements.
 constexpr int64_t kMaxJoinedParts = 12;      // A longer concatenation is a list of copies.
-constexpr int64_t kCostlyWeight = 12;
 constexpr int32_t kNever = INT32_MAX;
 
 bool IsView(const Instruction& instruction) {
@@ -75,8 +72,9 @@ struct Tree {
 
 class Chooser {
  public:
-  Chooser(const Computation& computation, LibraryTest is_for_library)
+  Chooser(const Computation& computation, LibraryTest is_for_library, const PassTuning& tuning)
       : computation_(computation),
+        tuning_(tuning),
         is_for_library_(is_for_library),
         storage_(computation.size()),
         demands_(computation.size()),
@@ -99,6 +97,7 @@ class Chooser {
   void Choose(const Instruction& instruction);
 
   const Computation& computation_;
+  const PassTuning& tuning_;
   LibraryTest is_for_library_;
   std::vector<Storage> storage_;
   std::vector<Demand> demands_;
@@ -148,7 +147,7 @@ Tree Chooser::TreeOf(const Instruction& instruction) const {
   const int64_t terms = reduces ? std::min(TermCount(instruction), kMaxUnrolledTerms) : 1;
   Tree tree;
   if (IsElementwise(instruction.opcode) || reduces) {
-    tree.cost = IsCostly(instruction.opcode) ? kCostlyWeight : 1;
+    tree.cost = IsCostly(instruction.opcode) ? tuning_.costly_work : 1;
   } else if (instruction.opcode == Opcode::kPad || instruction.opcode == Opcode::kConcatenate) {
     tree.cost = instruction.operand_count() - 1;
   }
@@ -183,7 +182,8 @@ Tree Chooser::TreeOf(const Instruction& instruction) const {
 bool Chooser::IsWorthInlining(const Instruction& instruction, const Tree& tree) const {
   const Demand& demand = demands_[instruction.id];
   const int64_t elements = ElementCount(instruction);
-  if (tree.size > kMaxTreeSize) return false;
+  const PassTuning::Fusion& limits = tuning_.fusion;
+  if (tree.size > limits.max_expression_size) return false;
   // Reading an array after its update would force a copy of all of it.
   if (demand.last_user >= tree.deadline &&
       elements <= ElementCount(*computation_.instructions()[tree.deadline])) {
@@ -196,22 +196,24 @@ bool Chooser::IsWorthInlining(const Instruction& instruction, const Tree& tree) 
     return false;
   }
   if (IsView(instruction) || instruction.operands.empty()) return true;
-  if (demand.in_memory || (demand.copies > 1 && demand.copies * tree.size > kMaxUnrolledSize)) {
+  if (demand.in_memory ||
+      (demand.copies > 1 && demand.copies * tree.size > limits.max_unrolled_size)) {
     return false;
   }
   // Choosing between parts in a loop computes them all.
   if (instruction.opcode == Opcode::kConcatenate && elements > kMaxInlinedConstant &&
-      tree.cost > 2) {
+      tree.cost > limits.max_joined_work) {
     return false;
   }
   if (demand.uses <= 1 && (!demand.repeated || elements == 1)) return true;
-  if (elements == 1) return tree.cost <= 6;
+  if (elements == 1) return tree.cost <= limits.max_repeated_scalar_work;
   if (demand.repeated) {
-    return tree.cost == 0 ||
-           (tree.cost <= 4 && (tree.reads == 0 || (IsInteger(instruction.type()) &&
+    return tree.cost == 0 || (tree.cost <= limits.max_rebroadcast_work &&
+                              (tree.reads == 0 || (IsInteger(instruction.type()) &&
                                                    instruction.opcode != Opcode::kPad)));
   }
-  return tree.cost <= 3 && tree.reads <= 1.25 * static_cast<double>(elements);
+  return tree.cost <= limits.max_repeated_work &&
+         100 * tree.reads <= static_cast<double>(limits.max_repeated_read_percent * elements);
 }
 
 void Chooser::Choose(const Instruction& instruction) {
@@ -283,8 +285,9 @@ const Instruction* StripReshapes(const Instruction* value) {
   return value;
 }
 
-std::vector<Storage> ChooseStorage(const Computation& computation, LibraryTest is_for_library) {
-  return Chooser(computation, is_for_library).Run();
+std::vector<Storage> ChooseStorage(const Computation& computation, LibraryTest is_for_library,
+                                   const PassTuning& tuning) {
+  return Chooser(computation, is_for_library, tuning).Run();
 }
 
 }  // namespace hlod

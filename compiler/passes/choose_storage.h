@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/hlo/module.h"
+#include "compiler/target/pass_tuning.h"
 
 namespace hlod {
 
@@ -23,7 +24,8 @@ using LibraryTest = bool (*)(const Instruction& convolution);
 
 // By instruction id. Requires that only get-tuple-element uses a reduction or scatter of several
 // arrays.
-std::vector<Storage> ChooseStorage(const Computation& computation, LibraryTest is_for_library);
+std::vector<Storage> ChooseStorage(const Computation& computation, LibraryTest is_for_library,
+                                   const PassTuning& tuning);
 
 // Whether a kernel can compute the instruction.
 bool IsFusible(const Instruction& instruction, LibraryTest is_for_library);

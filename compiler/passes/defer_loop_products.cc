@@ -11,10 +11,7 @@
 namespace hlod {
 namespace {
 
-constexpr int64_t kMinTrips = 8;
-constexpr int64_t kMinTotalElements = 1024;
-constexpr int64_t kMinTotalOverFactors = 8;     // In elements.
-constexpr int64_t kMaxStackedBytes = 32 << 20;  // For one loop.
+using Tuning = PassTuning::Loops;
 
 // next = total + transpose(dot(a, b)), where nothing else reads any of those steps.
 struct Accumulation {
@@ -35,15 +32,15 @@ std::vector<int64_t> CountReads(const Loop& loop) {
   return reads;
 }
 
-bool IsWorthDeferring(const Instruction& dot) {
+bool IsWorthDeferring(const Instruction& dot, const Tuning& tuning) {
   const int64_t factors =
       dot.operand(0)->shape.element_count() + dot.operand(1)->shape.element_count();
   return (dot.type() == ElementType::kF32 || dot.type() == ElementType::kF64) && factors > 0 &&
-         dot.shape.element_count() >= kMinTotalElements &&
-         dot.shape.element_count() / kMinTotalOverFactors >= factors;
+         dot.shape.element_count() >= tuning.min_deferred_elements &&
+         dot.shape.element_count() >= factors * tuning.min_total_over_factors;
 }
 
-std::vector<Accumulation> FindAccumulations(const Loop& loop, int64_t trips) {
+std::vector<Accumulation> FindAccumulations(const Loop& loop, int64_t trips, const Tuning& tuning) {
   const UseTable uses(loop.body());
   const std::vector<int64_t> reads = CountReads(loop);
   std::vector<int64_t> handed_on(loop.body().size());
@@ -51,17 +48,18 @@ std::vector<Accumulation> FindAccumulations(const Loop& loop, int64_t trips) {
   auto has_one_user = [&](const Instruction* x) { return uses.UsersOf(x).size() == 1; };
 
   std::vector<Accumulation> found;
-  int64_t room = kMaxStackedBytes / trips;
+  int64_t room = tuning.max_stacked_bytes / trips;
   for (int64_t element = 0; element < loop.size(); ++element) {
     const Instruction* sum = loop.next(element);
-    if (sum->opcode != Opcode::kAdd || !has_one_user(sum) || handed_on[sum->id] > 1) continue;
+    if (sum->opcode != Opcode::kAdd || sum->pinned || !has_one_user(sum) || handed_on[sum->id] > 1)
+      continue;
     const int64_t side = StateElementOf(sum->operand(0)) == element ? 0 : 1;
     Instruction* total = sum->operand(side);
     const Instruction* term = sum->operand(1 - side);
     const Instruction* dot = term->opcode == Opcode::kTranspose ? term->operand(0) : term;
     if (StateElementOf(total) != element || reads[element] > 1 || !has_one_user(total) ||
         dot->opcode != Opcode::kDot || !has_one_user(term) || !has_one_user(dot) ||
-        !IsWorthDeferring(*dot)) {
+        !IsWorthDeferring(*dot, tuning)) {
       continue;
     }
     const int64_t bytes = dot->operand(0)->shape.byte_size() + dot->operand(1)->shape.byte_size();
@@ -85,11 +83,11 @@ Instruction OnStacks(Instruction dot) {
   return dot;
 }
 
-bool Defer(Loop& loop) {
+bool Defer(Loop& loop, const Tuning& tuning) {
   if (!loop.body().Contains(Opcode::kDot)) return false;
   const int64_t trips = TripCount(loop.instruction()).value_or(0);
-  if (trips < kMinTrips) return false;
-  const std::vector<Accumulation> found = FindAccumulations(loop, trips);
+  if (trips < tuning.min_deferred_iterations) return false;
+  const std::vector<Accumulation> found = FindAccumulations(loop, trips, tuning);
   if (found.empty()) return false;
 
   // The state gains a count of the trips, and then two stacks for each product.
@@ -135,11 +133,12 @@ bool Defer(Loop& loop) {
 
 }  // namespace
 
-absl::StatusOr<bool> DeferLoopProducts(Module& module) {
+absl::StatusOr<bool> DeferLoopProducts(Module& module, const PassTuning& tuning) {
   // RewriteLoops would flatten every loop on the way, which is wasted where there is no dot.
   auto has_dot = [](const Computation* each) { return each->Contains(Opcode::kDot); };
   return std::ranges::any_of(module.PostOrder(), has_dot) &&
-         RewriteLoops(module, LoopOrder::kInnerFirst, Defer);
+         RewriteLoops(module, LoopOrder::kInnerFirst,
+                      [&](Loop& loop) { return Defer(loop, tuning.loops); });
 }
 
 }  // namespace hlod

@@ -3,13 +3,14 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/hlo/module.h"
+#include "compiler/target/pass_tuning.h"
 
 namespace hlod {
 
 // The gradient of a recurrence adds a shallow matrix product to a large total in each trip, and so
 // spends its time moving that total through the caches. This has the loop stack the two factors
 // instead, and takes one deep product of the stacks after it.
-absl::StatusOr<bool> DeferLoopProducts(Module& module);
+absl::StatusOr<bool> DeferLoopProducts(Module& module, const PassTuning& tuning);
 
 }  // namespace hlod
 

@@ -7,25 +7,15 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
 #include "compiler/analysis/call_graph.h"
+#include "compiler/rewrite/patterns.h"
 #include "compiler/rewrite/rewrite.h"
 
 namespace hlod {
 namespace {
 
-// Covers the attributes that tell many users of one operand apart; equality checks the rest.
-size_t HashOfOperation(const Instruction& x) {
-  size_t hash = absl::HashOf(x.opcode, x.type(), x.shape.dims(), x.number, x.dimensions, x.called);
-  if (x.opcode == Opcode::kConstant && x.shape.is_array()) {
-    return absl::HashOf(hash, x.literal().bytes());
-  }
-  for (const SliceDim& slice : x.attributes().slice) hash = absl::HashOf(hash, slice.start);
-  for (const PadDim& padding : x.attributes().padding) hash = absl::HashOf(hash, padding.low);
-  return hash;
-}
-
 struct ByValue {
   size_t operator()(const Instruction* x) const {
-    return absl::HashOf(HashOfOperation(*x), x->operands);
+    return absl::HashOf(HashOfOperation(*x), x->operands, x->called);
   }
   bool operator()(const Instruction* a, const Instruction* b) const {
     return a->operands == b->operands && a->HasSameOperation(*b);
@@ -36,7 +26,7 @@ struct ByStructure {
   size_t operator()(const Computation* computation) const {
     size_t hash = 0;
     for (const Instruction* each : computation->instructions()) {
-      hash = absl::HashOf(hash, HashOfOperation(*each));
+      hash = absl::HashOf(hash, HashOfOperation(*each), each->called);
       for (const Instruction* operand : each->operands) hash = absl::HashOf(hash, operand->id);
     }
     return hash;

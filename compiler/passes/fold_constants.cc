@@ -13,7 +13,14 @@ namespace {
 
 constexpr int64_t kMaxElements = 1024;  // Of the operands in all, and of the terms combined.
 
+// The interpreter may round otherwise than the code that computes a pinned value's twin.
+bool RoundsAsCodeDoes(const Instruction& x) {
+  return !IsComplex(x.type()) && (x.opcode == Opcode::kAdd || x.opcode == Opcode::kSubtract ||
+                                  x.opcode == Opcode::kMultiply);
+}
+
 bool IsFoldable(const Instruction& instruction) {
+  if (instruction.pinned && !RoundsAsCodeDoes(instruction)) return false;
   switch (instruction.opcode) {
     case Opcode::kBitcastConvert:
     case Opcode::kConcatenate:

@@ -1,6 +1,7 @@
 #include "compiler/passes/fuse_loops.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -19,11 +20,6 @@
 
 namespace hlod {
 namespace {
-
-constexpr size_t kMaxMembers = 400;
-constexpr size_t kMaxInputs = 14;  // Arrays that one loop streams through.
-constexpr size_t kMaxRoots = 96;   // Most are left unstored once their users have joined.
-constexpr size_t kSiblingsTried = 3;
 
 using Nodes = absl::InlinedVector<int32_t, 4>;
 
@@ -47,11 +43,17 @@ const Instruction* HeroOf(const Instruction* root) {
   return root->opcode == Opcode::kGetTupleElement ? root->operand(0) : root;
 }
 
-bool CanShareLoops(const Cluster& a, const Cluster& b) {
+bool CanShareLoops(const Cluster& a, const Cluster& b, const PassTuning::Fusion& tuning) {
   for (const Cluster* cluster : {&a, &b}) {
     if (cluster->kind != StageKind::kMap && cluster->kind != StageKind::kReduce) return false;
   }
   if (a.reduction != nullptr && b.reduction != nullptr) {
+    // The type and the shape of a pinned reduction alone decide the order of its terms.
+    auto order_of = [](const Instruction& x) {
+      return x.pinned ? std::optional(std::pair(x.type(), x.called[0]->root()->opcode))
+                      : std::nullopt;
+    };
+    if (order_of(*a.reduction) != order_of(*b.reduction)) return false;
     return a.reduction->dimensions == b.reduction->dimensions &&
            a.reduction->operand(0)->shape.dims() == b.reduction->operand(0)->shape.dims();
   }
@@ -62,15 +64,17 @@ bool CanShareLoops(const Cluster& a, const Cluster& b) {
   if (map.elements != other.elements) return map.elements == input.element_count();
   // Along rows, the results come one at a time, so much work on them is better vectorised apart.
   const bool along_rows = std::ranges::count(other.reduction->dimensions, input.rank() - 1) > 0;
-  return !along_rows || map.elements < 8 ||
-         map.weight + other.weight <= 2 + TermCount(*other.reduction) / 8;
+  return !along_rows || map.elements < tuning.min_vectorized_results ||
+         map.weight + other.weight <=
+             tuning.free_result_work + TermCount(*other.reduction) / tuning.terms_per_result_work;
 }
 
 class LoopFuser {
  public:
-  LoopFuser(Computation& computation, LibraryTest is_for_library)
+  LoopFuser(Computation& computation, LibraryTest is_for_library, const PassTuning& tuning)
       : computation_(computation),
-        storage_(ChooseStorage(computation, is_for_library)),
+        tuning_(tuning),
+        storage_(ChooseStorage(computation, is_for_library, tuning)),
         graph_(static_cast<int32_t>(computation.size())),
         clusters_(computation.size()),
         aligned_readers_(computation.size()) {}
@@ -89,6 +93,7 @@ class LoopFuser {
   std::vector<OutlineStep> Steps();
 
   Computation& computation_;
+  const PassTuning& tuning_;
   const std::vector<Storage> storage_;
   OrderedGraph graph_;
   std::vector<std::unique_ptr<Cluster>> clusters_;  // By node.
@@ -112,7 +117,7 @@ void LoopFuser::AddStage(Instruction* root) {
     pending.pop_back();
     cluster.members.push_back(member);
     if (IsElementwise(member->opcode) && member->shape.element_count() == cluster.elements) {
-      cluster.weight += IsCostly(member->opcode) ? 12 : 1;
+      cluster.weight += IsCostly(member->opcode) ? tuning_.costly_work : 1;
     }
     for (int64_t i = 0; i < member->operand_count(); ++i) {
       Instruction* operand = member->operand(i);
@@ -160,8 +165,9 @@ bool LoopFuser::TryMerge(int32_t a, int32_t b) {
   if (a == b || clusters_[a] == nullptr || clusters_[b] == nullptr) return false;
   const Cluster& first = *clusters_[a];
   const Cluster& second = *clusters_[b];
-  if (!CanShareLoops(first, second) || first.members.size() + second.members.size() > kMaxMembers ||
-      first.roots.size() + second.roots.size() > kMaxRoots) {
+  if (!CanShareLoops(first, second, tuning_.fusion) ||
+      std::ssize(first.members) + std::ssize(second.members) > tuning_.fusion.max_members ||
+      std::ssize(first.roots) + std::ssize(second.roots) > tuning_.fusion.max_outputs) {
     return false;
   }
   std::vector<Input> inputs;
@@ -174,10 +180,11 @@ bool LoopFuser::TryMerge(int32_t a, int32_t b) {
         continue;
       }
       inputs.push_back(input);
-      if (input.value->shape.element_count() > 64) streams.insert(input.value);
+      if (input.value->shape.element_count() > tuning_.fusion.max_cached_elements)
+        streams.insert(input.value);
     }
   }
-  if (streams.size() > kMaxInputs || !graph_.TryMerge(a, b)) return false;
+  if (std::ssize(streams) > tuning_.fusion.max_streams || !graph_.TryMerge(a, b)) return false;
 
   if (second.reduction != nullptr) std::swap(a, b);
   std::unique_ptr<Cluster> merged = std::move(clusters_[a]);
@@ -201,7 +208,8 @@ void LoopFuser::MergeNeighbours(const Instruction* root) {
   for (const Instruction* value : aligned) TryMerge(NodeOf(value), NodeOf(root));
   for (const Instruction* value : aligned) {
     Nodes& readers = aligned_readers_[value->id];
-    for (size_t tried = 1; tried <= std::min(readers.size(), kSiblingsTried); ++tried) {
+    for (int64_t tried = 1; tried <= std::min(std::ssize(readers), tuning_.fusion.siblings_tried);
+         ++tried) {
       TryMerge(graph_.Find(readers[readers.size() - tried]), NodeOf(root));
     }
     readers.push_back(NodeOf(root));
@@ -272,7 +280,7 @@ Instruction* Prepare(Instruction& instruction, LibraryTest is_for_library, Rewri
   return b.Tuple(b.Leaves(b.Clone(instruction, instruction.operands)));
 }
 
-bool Fuse(Module& module, LibraryTest is_for_library) {
+bool Fuse(Module& module, LibraryTest is_for_library, const PassTuning& tuning) {
   const SideEffects effects(module);
   StageSharer sharer;
   bool changed = false;
@@ -280,7 +288,8 @@ bool Fuse(Module& module, LibraryTest is_for_library) {
     changed |= Rewrite(*computation, [&](Instruction& each, Rewriter& b) {
       return Prepare(each, is_for_library, b);
     });
-    const std::vector<OutlineStep> steps = LoopFuser(*computation, is_for_library).Run(effects);
+    const std::vector<OutlineStep> steps =
+        LoopFuser(*computation, is_for_library, tuning).Run(effects);
     changed |= std::ranges::count(steps, nullptr, &OutlineStep::instruction) > 0;
     Outline(module, *computation, steps, [&](Instruction& fusion) { sharer.Add(fusion); });
   }
@@ -290,10 +299,12 @@ bool Fuse(Module& module, LibraryTest is_for_library) {
 
 }  // namespace
 
-absl::StatusOr<bool> FuseLoops(Module& module) { return Fuse(module, IsMatrixProduct); }
+absl::StatusOr<bool> FuseLoops(Module& module, const PassTuning& tuning) {
+  return Fuse(module, IsMatrixProduct, tuning);
+}
 
-absl::StatusOr<bool> FuseGpuLoops(Module& module) {
-  return Fuse(module, [](const Instruction& x) { return AsDnnConvolution(x).has_value(); });
+absl::StatusOr<bool> FuseGpuLoops(Module& module, const PassTuning& tuning) {
+  return Fuse(module, [](const Instruction& x) { return AsDnnConvolution(x).has_value(); }, tuning);
 }
 
 }  // namespace hlod

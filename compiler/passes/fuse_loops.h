@@ -3,6 +3,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/hlo/module.h"
+#include "compiler/target/pass_tuning.h"
 
 namespace hlod {
 
@@ -11,10 +12,10 @@ namespace hlod {
 // Stages that visit the same elements in the same order are then merged into one with several
 // outputs, and stages that are nearly equal are made so (stage_sharer.h). Budgets bound each stage,
 // so the work is linear in the module.
-absl::StatusOr<bool> FuseLoops(Module& module);
+absl::StatusOr<bool> FuseLoops(Module& module, const PassTuning& tuning);
 
 // The same, leaving out the convolutions that cuDNN takes instead of the CPU's matrix products.
-absl::StatusOr<bool> FuseGpuLoops(Module& module);
+absl::StatusOr<bool> FuseGpuLoops(Module& module, const PassTuning& tuning);
 
 }  // namespace hlod
 

@@ -19,13 +19,7 @@
 namespace hlod {
 namespace {
 
-constexpr size_t kMaxOperations = 96;
-constexpr int64_t kMinBytes = 16 << 10;     // Of an operation's largest array.
-constexpr int64_t kTileBytes = 48 << 10;    // Of a group's largest array: the aim,
-constexpr int64_t kMaxTileBytes = 1 << 20;  // and the most.
-constexpr double kTileWork = 200'000;       // Enough to hide the cost of starting a tile.
-constexpr int64_t kAmpleTiles = 64;         // Enough for the threads of a large machine.
-constexpr int64_t kMinMatrixRows = 64;      // Each tile of a dot packs the other operand anew.
+using Tuning = PassTuning::Tiles;
 
 struct Edge {
   const Instruction* producer;
@@ -35,32 +29,56 @@ struct Edge {
 struct Group {
   std::vector<Instruction*> operations;
   std::vector<Edge> inputs;
-  int64_t parts = 1;          // The number of tiles divides this,
-  int64_t limit = INT64_MAX;  // and is at most this.
+  int64_t parts = 1;          // The tiles are made of these parts,
+  int64_t limit = INT64_MAX;  // and are at most this many.
   int64_t bytes = 0;
   double work = 0;
 };
 
-// Returns 1 where tiling would not pay.
-int64_t TileCount(const Group& group) {
-  const auto for_threads =
-      std::min(static_cast<int64_t>(std::min(group.work, 1e15) / kTileWork), kAmpleTiles);
-  const int64_t wanted = std::max({group.bytes / kTileBytes, for_threads, int64_t{2}});
-  const int64_t most = std::min({group.limit, group.parts, int64_t{1} << 16});
-  // The nearest divisor, preferring fewer tiles, and an even number, which shares out well.
-  for (int64_t tiles = std::min(wanted, most); tiles > 1 && tiles >= wanted / 4; --tiles) {
-    if (group.parts % tiles == 0 && (tiles % 2 == 0 || tiles > 8)) return tiles;
+// The fewest leading rows that give each of `tiles` several, so that the tiles come out nearly
+// equal and no kernel has to divide a position to find its row.
+int64_t PartsForUnevenTiles(const Group& group, int64_t tiles) {
+  constexpr int64_t kPartsPerTile = 4;
+  int64_t rows = 1;
+  for (const int64_t size : LeafSizes(*group.operations[0])) {
+    rows *= size;
+    if (std::gcd(rows, group.parts) >= kPartsPerTile * tiles) return std::gcd(rows, group.parts);
   }
-  for (int64_t tiles = wanted + 1; tiles <= std::min(most, 8 * wanted); ++tiles) {
-    if (group.parts % tiles == 0) return tiles;
-  }
-  for (int64_t tiles = std::min(wanted, most); tiles > 1; --tiles) {
-    if (group.parts % tiles == 0) return group.bytes / tiles <= kMaxTileBytes ? tiles : 1;
-  }
-  return 1;
+  return group.parts;
 }
 
-Group GroupOf(Instruction* operation) {
+// Has one tile where tiling would not pay.
+Tiling ChooseTiling(const Group& group, const Tuning& tuning) {
+  constexpr int64_t kMaxTiles = 1 << 16;
+  constexpr int64_t kWholeVector = 16;
+  const auto for_threads = static_cast<int64_t>(
+      std::min(group.work / static_cast<double>(tuning.work), static_cast<double>(tuning.ample)));
+  const int64_t most = std::min({group.limit, group.parts, kMaxTiles});
+  const int64_t for_cache = std::max({group.bytes / tuning.bytes, for_threads, int64_t{2}});
+  const int64_t wanted = std::min(for_cache, most);
+  if (wanted < 2) return {1};
+
+  // The nearest divisor, preferring fewer tiles. A few odd ones would not share out well.
+  auto suits = [&](int64_t tiles) {
+    return group.parts % tiles == 0 && group.bytes / tiles <= tuning.max_bytes;
+  };
+  const int64_t fewest =
+      std::max<int64_t>(std::min(for_cache / tuning.max_fewer, wanted / 2 + 1), 2);
+  for (int64_t tiles = wanted; tiles >= fewest; --tiles) {
+    if (suits(tiles) && (tiles % 2 == 0 || tiles > 8)) return {tiles};
+  }
+  for (int64_t tiles = wanted; tiles <= std::min(most, tuning.max_more * wanted); ++tiles) {
+    if (suits(tiles)) return {tiles};
+  }
+  const int64_t parts = PartsForUnevenTiles(group, wanted);
+  int64_t parts_per_tile = CeilDiv(parts, wanted);
+  if (parts_per_tile > 4 * kWholeVector)
+    parts_per_tile = CeilDiv(parts_per_tile, kWholeVector) * kWholeVector;
+  const Tiling tiling = Tiling::Uneven(parts, parts_per_tile);
+  return tiling.ShareOf(group.bytes) <= tuning.max_bytes ? tiling : Tiling{1};
+}
+
+Group GroupOf(Instruction* operation, const Tuning& tuning) {
   const Locality locality = LocalityOf(*operation);
   Group group = {
       .operations = {operation}, .parts = locality.parts, .work = EstimateWork(*operation)};
@@ -74,15 +92,18 @@ Group GroupOf(Instruction* operation) {
   }
   if (IsMatrixProduct(*operation)) {
     const MatrixProduct product = *AsMatrixProduct(*operation);
-    group.limit = product.batch_size() * std::max<int64_t>(product.rows() / kMinMatrixRows, 1);
+    group.limit =
+        product.batch_size() * std::max<int64_t>(product.rows() / tuning.min_matrix_rows, 1);
   }
   return group;
 }
 
 class TileFuser {
  public:
-  explicit TileFuser(Computation& computation)
-      : computation_(computation), graph_(static_cast<int32_t>(computation.size())) {}
+  TileFuser(Computation& computation, const Tuning& tuning)
+      : computation_(computation),
+        tuning_(tuning),
+        graph_(static_cast<int32_t>(computation.size())) {}
 
   bool Merge(const SideEffects& effects);
   std::vector<OutlineStep> Steps();
@@ -98,6 +119,7 @@ class TileFuser {
   bool IsTiled(int32_t node) const;
 
   Computation& computation_;
+  const Tuning& tuning_;
   OrderedGraph graph_;
   absl::flat_hash_map<int32_t, Group> groups_;
 };
@@ -106,7 +128,8 @@ bool TileFuser::TryMerge(int32_t a, int32_t b) {
   if (a == b || !groups_.contains(a) || !groups_.contains(b)) return false;
   const Group& first = groups_.at(a);
   const Group& second = groups_.at(b);
-  if (first.operations.size() + second.operations.size() > kMaxOperations) return false;
+  if (std::ssize(first.operations) + std::ssize(second.operations) > tuning_.max_operations)
+    return false;
   Group merged = {.parts = std::gcd(first.parts, second.parts),
                   .limit = std::min(first.limit, second.limit),
                   .bytes = std::max(first.bytes, second.bytes),
@@ -123,8 +146,7 @@ bool TileFuser::TryMerge(int32_t a, int32_t b) {
       }
     }
   }
-  const int64_t tiles = TileCount(merged);
-  if (tiles == 1 || merged.bytes / tiles > kMaxTileBytes || !graph_.TryMerge(a, b)) return false;
+  if (ChooseTiling(merged, tuning_).count == 1 || !graph_.TryMerge(a, b)) return false;
   groups_.erase(a);
   groups_.erase(b);
   groups_[graph_.Find(a)] = std::move(merged);
@@ -140,9 +162,9 @@ bool TileFuser::Merge(const SideEffects& effects) {
   std::vector<Instruction*> candidates;
   for (Instruction* each : computation_.instructions()) {
     if (!IsLoopFusion(*each) && !IsMatrixProduct(*each)) continue;
-    Group group = GroupOf(each);
+    Group group = GroupOf(each, tuning_);
     if (group.parts == 1) continue;
-    if (group.bytes >= kMinBytes) candidates.push_back(each);
+    if (group.bytes >= tuning_.min_bytes) candidates.push_back(each);
     groups_[each->id] = std::move(group);
   }
   if (candidates.empty()) return false;
@@ -196,7 +218,7 @@ std::vector<OutlineStep> TileFuser::Steps() {
         used_outside[each->operand(0)->id] = true;
         kept.insert(kept.begin(), each);
       }
-      FusionGroup group = {all, {}, FusionKind::kTiled, TileCount(groups_.at(node))};
+      FusionGroup group = {all, {}, FusionKind::kTiled, ChooseTiling(groups_.at(node), tuning_)};
       for (Instruction* each : all) {
         if (used_outside[each->id] && each->opcode != Opcode::kReshape)
           group.outputs.push_back(each);
@@ -210,13 +232,15 @@ std::vector<OutlineStep> TileFuser::Steps() {
 
 }  // namespace
 
-absl::StatusOr<bool> FuseTiles(Module& module) {
+absl::StatusOr<bool> FuseTiles(Module& module, const PassTuning& tuning) {
   std::optional<SideEffects> effects;
   bool changed = false;
   for (Computation* computation : ControlComputations(module)) {
-    auto is_large = [](const Instruction* each) { return each->shape.byte_size() >= kMinBytes; };
+    auto is_large = [&](const Instruction* each) {
+      return each->shape.byte_size() >= tuning.tiles.min_bytes;
+    };
     if (std::ranges::none_of(computation->instructions(), is_large)) continue;
-    TileFuser fuser(*computation);
+    TileFuser fuser(*computation, tuning.tiles);
     if (!effects) effects.emplace(module);
     if (!fuser.Merge(*effects)) continue;
     Outline(module, *computation, fuser.Steps());

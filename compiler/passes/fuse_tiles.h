@@ -3,6 +3,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/hlo/module.h"
+#include "compiler/target/pass_tuning.h"
 
 namespace hlod {
 
@@ -10,7 +11,7 @@ namespace hlod {
 // all on one tile of rows before the next. A value that stays inside needs only a tile's memory,
 // and is still in cache when it is read. Softmax, layer norm, a dot with its epilogue and attention
 // are all this one pattern.
-absl::StatusOr<bool> FuseTiles(Module& module);
+absl::StatusOr<bool> FuseTiles(Module& module, const PassTuning& tuning);
 
 }  // namespace hlod
 

@@ -15,10 +15,7 @@ namespace {
 
 using enum Opcode;
 
-// A value that would fuse is hoisted only if it has at most this many times its inputs' elements,
-constexpr int64_t kMaxGrowth = 2;
-// or if it is costly and has at most this many.
-constexpr int64_t kMaxCostlyElements = int64_t{1} << 18;
+using Tuning = PassTuning::Loops;
 
 struct Invariance {
   bool invariant = false;
@@ -26,7 +23,7 @@ struct Invariance {
   int64_t stored_elements = 0;  // What a kernel would read from memory to have the value.
 };
 
-bool IsWorthHoisting(const Instruction& instruction, int64_t input_elements) {
+bool IsWorthHoisting(const Instruction& instruction, int64_t input_elements, const Tuning& tuning) {
   if (!instruction.shape.is_array()) return false;
   const int64_t elements = instruction.shape.element_count();
   switch (instruction.opcode) {
@@ -45,15 +42,17 @@ bool IsWorthHoisting(const Instruction& instruction, int64_t input_elements) {
     case kPad:
     case kReverse:
     case kTranspose:
-      return elements <= kMaxGrowth * input_elements;
+      return elements <= tuning.max_hoisted_growth * input_elements;
     default:
-      return !IsElementwise(instruction.opcode) || elements <= kMaxGrowth * input_elements ||
-             (IsCostly(instruction.opcode) && elements <= kMaxCostlyElements);
+      return !IsElementwise(instruction.opcode) ||
+             elements <= tuning.max_hoisted_growth * input_elements ||
+             (IsCostly(instruction.opcode) && elements <= tuning.max_hoisted_costly_elements);
   }
 }
 
 // By instruction id, of the loop's body or condition.
-std::vector<Invariance> FindInvariants(const Loop& loop, const Computation& computation) {
+std::vector<Invariance> FindInvariants(const Loop& loop, const Computation& computation,
+                                       const Tuning& tuning) {
   const std::vector<bool> passed = PassedThroughElements(loop.instruction());
   std::vector<Invariance> table(computation.size());
   for (const Instruction* each : computation.instructions()) {
@@ -74,15 +73,15 @@ std::vector<Invariance> FindInvariants(const Loop& loop, const Computation& comp
     for (const Instruction* operand : each->operands) {
       inputs = std::min(inputs + table[operand->id].stored_elements, INT64_MAX / 8);
     }
-    entry.worth_hoisting = IsWorthHoisting(*each, inputs);
+    entry.worth_hoisting = IsWorthHoisting(*each, inputs, tuning);
     const bool stored = entry.worth_hoisting || each->opcode == kConstant;
     entry.stored_elements = stored ? elements : std::min(inputs, elements);
   }
   return table;
 }
 
-bool HoistFrom(Loop& loop, Computation& computation) {
-  const std::vector<Invariance> table = FindInvariants(loop, computation);
+bool HoistFrom(Loop& loop, Computation& computation, const Tuning& tuning) {
+  const std::vector<Invariance> table = FindInvariants(loop, computation, tuning);
   if (std::ranges::none_of(table, &Invariance::worth_hoisting)) return false;
 
   // The hoisted values are those that the rest reads. What they are made from is built outside too.
@@ -135,10 +134,10 @@ bool HoistFrom(Loop& loop, Computation& computation) {
 
 }  // namespace
 
-absl::StatusOr<bool> HoistLoopInvariants(Module& module) {
-  return RewriteLoops(module, LoopOrder::kInnerFirst, [](Loop& loop) {
-    const bool from_body = HoistFrom(loop, loop.body());
-    return HoistFrom(loop, loop.condition()) || from_body;
+absl::StatusOr<bool> HoistLoopInvariants(Module& module, const PassTuning& tuning) {
+  return RewriteLoops(module, LoopOrder::kInnerFirst, [&](Loop& loop) {
+    const bool from_body = HoistFrom(loop, loop.body(), tuning.loops);
+    return HoistFrom(loop, loop.condition(), tuning.loops) || from_body;
   });
 }
 

@@ -3,13 +3,14 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/hlo/module.h"
+#include "compiler/target/pass_tuning.h"
 
 namespace hlod {
 
 // Moves work that is the same in every trip before its loop, and passes the results through the
 // state. It leaves side effects, control flow, and what costs nothing once fused but would take
 // memory outside: broadcasts, iotas, views, and cheap values much larger than their inputs.
-absl::StatusOr<bool> HoistLoopInvariants(Module& module);
+absl::StatusOr<bool> HoistLoopInvariants(Module& module, const PassTuning& tuning);
 
 }  // namespace hlod
 

@@ -112,13 +112,13 @@ constexpr std::string_view kInfeedLoop = R"(
   })";
 
 TEST(Loop, WideningLeavesOneLoopThoughItHasSideEffects) {
-  const PassFunction widen = [](Module& module) -> absl::StatusOr<bool> {
+  const PassFunction widen = +[](Module& module) -> absl::StatusOr<bool> {
     return RewriteLoops(module, LoopOrder::kInnerFirst, [](Loop& loop) {
       loop.Widen({loop.outside().Int(ElementType::kU8, 7)});
       return true;
     });
   };
-  const Module module = After({widen}, kInfeedLoop);
+  const Module module = AfterUninterpreted({widen}, kInfeedLoop);
   EXPECT_THAT(Only(module, kWhile), Is("while(tuple(parameter(0), after-all, constant(7)))"));
   EXPECT_EQ(Count(module, kInfeed), 1);
   EXPECT_THAT(PassedThroughElements(*Only(module, kWhile)), ElementsAre(true, true, true));
@@ -126,7 +126,8 @@ TEST(Loop, WideningLeavesOneLoopThoughItHasSideEffects) {
 }
 
 TEST(PruneLoopState, KeepsWhatSideEffectsNeed) {
-  EXPECT_THAT(Only(After({PruneLoopState}, kInfeedLoop), kWhile), Is("while(tuple(after-all))"));
+  EXPECT_THAT(Only(AfterUninterpreted({PruneLoopState}, kInfeedLoop), kWhile),
+              Is("while(tuple(after-all))"));
 }
 
 TEST(PruneLoopState, DropsAnInvariantThatNothingReads) {

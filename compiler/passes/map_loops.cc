@@ -14,21 +14,16 @@
 namespace hlod {
 namespace {
 
-constexpr int64_t kMaxSize = 400;  // Of the body and the condition.
-constexpr int64_t kMinElements = 8;
-constexpr int64_t kMaxResults = 3;  // Each runs the loop anew.
-
 // Whether all but the root works element by element on arrays of the given sizes, and on scalars.
 bool IsPointwise(const Computation& computation, const Dims& sizes) {
-  return computation.size() <= kMaxSize &&
-         std::ranges::all_of(computation.instructions(), [&](const Instruction* each) {
-           if (each == computation.root() || each->opcode == Opcode::kParameter) return true;
-           if (!each->shape.is_array()) return false;
-           if (each->shape.rank() > 0 && each->shape.dims() != sizes) return false;
-           return IsElementwise(each->opcode) || StateElementOf(each).has_value() ||
-                  (each->opcode == Opcode::kConstant && each->shape.rank() == 0) ||
-                  (each->opcode == Opcode::kBroadcast && each->dimensions.empty());
-         });
+  return std::ranges::all_of(computation.instructions(), [&](const Instruction* each) {
+    if (each == computation.root() || each->opcode == Opcode::kParameter) return true;
+    if (!each->shape.is_array()) return false;
+    if (each->shape.rank() > 0 && each->shape.dims() != sizes) return false;
+    return IsElementwise(each->opcode) || StateElementOf(each).has_value() ||
+           (each->opcode == Opcode::kConstant && each->shape.rank() == 0) ||
+           (each->opcode == Opcode::kBroadcast && each->dimensions.empty());
+  });
 }
 
 using Pairs = absl::flat_hash_set<std::pair<const Instruction*, const Instruction*>>;
@@ -64,7 +59,8 @@ Computation* OnScalars(const Computation& computation, const Shape& state,
   return &b.computation();
 }
 
-Instruction* MapLoop(const Instruction& loop, Module& module, Rewriter& b) {
+Instruction* MapLoop(const Instruction& loop, const PassTuning::Loops& tuning, Module& module,
+                     Rewriter& b) {
   const Computation& body = *loop.called[0];
   const Computation& condition = *loop.called[1];
   const Instruction* any = condition.root();
@@ -74,7 +70,9 @@ Instruction* MapLoop(const Instruction& loop, Module& module, Rewriter& b) {
   }
   Instruction* active = any->operand(0);
   const Dims& sizes = active->shape.dims();
-  if (Product(sizes) < kMinElements || !IsPointwise(condition, sizes) || !IsPointwise(body, sizes))
+  if (Product(sizes) < tuning.min_mapped_elements ||
+      std::max(body.size(), condition.size()) > tuning.max_mapped_body ||
+      !IsPointwise(condition, sizes) || !IsPointwise(body, sizes))
     return nullptr;
 
   Pairs seen;
@@ -115,7 +113,7 @@ Instruction* MapLoop(const Instruction& loop, Module& module, Rewriter& b) {
 
 }  // namespace
 
-absl::StatusOr<bool> MapLoops(Module& module) {
+absl::StatusOr<bool> MapLoops(Module& module, const PassTuning& tuning) {
   bool changed = false;
   for (Computation* computation : ControlComputations(module)) {
     if (std::ranges::count(computation->instructions(), Opcode::kWhile, &Instruction::opcode) ==
@@ -124,7 +122,9 @@ absl::StatusOr<bool> MapLoops(Module& module) {
     }
     const UseTable uses(*computation);
     changed |= RewriteEach(*computation, Opcode::kWhile, [&](Instruction& loop, Rewriter& b) {
-      return std::ssize(uses.UsersOf(&loop)) <= kMaxResults ? MapLoop(loop, module, b) : nullptr;
+      return std::ssize(uses.UsersOf(&loop)) <= tuning.loops.max_mapped_results
+                 ? MapLoop(loop, tuning.loops, module, b)
+                 : nullptr;
     });
   }
   return changed;

@@ -58,7 +58,7 @@ void Outline(Module& module, Computation& computation, const std::vector<Outline
     fusion.origin = group.outputs.back()->origin;
     if (group.kind != FusionKind::kLoop) {
       fusion.mutable_attributes().fusion_kind = group.kind;
-      fusion.mutable_attributes().tiles = group.tiles;
+      fusion.mutable_attributes().tiling = group.tiling;
     }
     Instruction* added = outer.Add(std::move(fusion));
     on_fusion(*added);

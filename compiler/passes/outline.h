@@ -16,7 +16,7 @@ struct FusionGroup {
   std::vector<Instruction*> members;  // In order. An instruction may be in several groups.
   std::vector<Instruction*> outputs;  // The members that the fusion computes for all who need them.
   FusionKind kind = FusionKind::kLoop;
-  int64_t tiles = 0;
+  Tiling tiling;
 };
 
 // An instruction that stays, or else a group.

@@ -13,7 +13,7 @@ namespace hlod {
 absl::StatusOr<bool> PassManager::Run(const Pass& pass, Module& module) {
   HLOD_RETURN_IF_ERROR(CheckCancelled(options_.cancel));
   const auto start = std::chrono::steady_clock::now();
-  HLOD_ASSIGN_OR_RETURN(const bool changed, pass.run(module));
+  HLOD_ASSIGN_OR_RETURN(const bool changed, pass.run(module, options_.tuning));
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
   auto entry = std::ranges::find(times_, pass.name, &std::pair<std::string_view, double>::first);
@@ -21,6 +21,7 @@ absl::StatusOr<bool> PassManager::Run(const Pass& pass, Module& module) {
   entry->second += elapsed.count();
 
   if (!changed) return false;
+  if (options_.on_change) options_.on_change(pass.name);
   if (options_.dump) {
     options_.dump(absl::StrCat(absl::Dec(++dumps_, absl::kZeroPad3), "-", pass.name, ".hlo"),
                   ToText(module));

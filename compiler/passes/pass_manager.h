@@ -9,13 +9,9 @@
 #include "absl/status/statusor.h"
 #include "compiler/base/cancellation.h"
 #include "compiler/hlo/module.h"
+#include "compiler/target/pass.h"
 
 namespace hlod {
-
-struct Pass {
-  std::string_view name;
-  absl::StatusOr<bool> (*run)(Module& module);  // Returns whether the module changed.
-};
 
 // Runs passes one at a time, and times them.
 class PassManager {
@@ -24,6 +20,8 @@ class PassManager {
     bool verify = false;  // After each pass that changed the module; a fault names the pass.
     std::function<void(std::string_view file_name, std::string_view text)> dump;  // Likewise.
     const CancelFlag* cancel = nullptr;
+    std::function<void(std::string_view pass)> on_change;
+    PassTuning tuning;
   };
 
   explicit PassManager(Options options) : options_(std::move(options)) {}

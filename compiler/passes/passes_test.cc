@@ -65,7 +65,7 @@ TEST(InlineCalls, RefusesCallsThatDoubleAtEachLevel) {
                     " ROOT c = f32[] call(b), to_apply=f", i - 1, " }\n");
   }
   Module module = Parse(text);
-  EXPECT_THAT(PassNamed("inline-calls")(module).status(),
+  EXPECT_THAT(PassNamed("inline-calls")(module, {}).status(),
               IsError(absl::StatusCode::kResourceExhausted, "calls inlined"));
 }
 
@@ -140,7 +140,7 @@ TEST(Cse, MergesEqualValuesButNotSideEffects) {
 }
 
 TEST(Dce, KeepsParametersAndSideEffects) {
-  const Module module = After({PassNamed("dce")}, Entry(R"(
+  const Module module = AfterUninterpreted({PassNamed("dce")}, Entry(R"(
     x = f32[] parameter(0)
     dead = f32[] negate(x)
     t = token[] after-all()
@@ -302,13 +302,13 @@ TEST(FuseTiles, RunsANormalisationTileByTile) {
     wide = f32[256,256] broadcast(rows), dimensions={0}
     r = f32[256,256] divide(x, wide))"));
   ASSERT_TRUE(IsTiledFusion(*RootOf(module)));
-  EXPECT_GT(RootOf(module)->attributes().tiles, 1);
+  EXPECT_GT(RootOf(module)->attributes().tiling.count, 1);
   EXPECT_EQ(Count(*RootOf(module)->called[0], kFusion), 2);
 }
 
 TEST(PassManager, NamesThePassThatBrokeTheModule) {
   Module module = Parse(Entry("r = f32[] add(zero, one)"));
-  const Pass careless = {"careless", [](Module& m) -> absl::StatusOr<bool> {
+  const Pass careless = {"careless", +[](Module& m) -> absl::StatusOr<bool> {
                            m.entry()->root()->operands.pop_back();
                            return true;
                          }};

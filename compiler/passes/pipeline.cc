@@ -25,6 +25,7 @@
 #include "compiler/passes/map_loops.h"
 #include "compiler/passes/narrow_positions.h"
 #include "compiler/passes/pad_dynamic_dimensions.h"
+#include "compiler/passes/pin_twins.h"
 #include "compiler/passes/prune_loop_state.h"
 #include "compiler/passes/remove_short_loops.h"
 #include "compiler/passes/rotate_short_axes.h"
@@ -33,6 +34,7 @@
 #include "compiler/passes/split_reductions.h"
 #include "compiler/passes/split_scatters.h"
 #include "compiler/passes/unroll_loops.h"
+#include "compiler/passes/widen_scatter_sums.h"
 
 namespace hlod {
 namespace {
@@ -63,6 +65,8 @@ constexpr Pass kNarrowPositions = {"narrow-positions", NarrowPositions};
 constexpr Pass kSplitReductions = {"split-reductions", SplitReductions};
 constexpr Pass kSplitScatters = {"split-scatters", SplitScatters};
 constexpr Pass kContractMultiplyAdds = {"contract-multiply-adds", ContractMultiplyAdds};
+constexpr Pass kPinTwins = {"pin-twins", PinTwins};
+constexpr Pass kWidenScatterSums = {"widen-scatter-sums", WidenScatterSums};
 constexpr Pass kFuseLoops = {"fuse-loops", FuseLoops};
 constexpr Pass kCanonicalizeGpuConvolutions = {"canonicalize-gpu-convolutions",
                                                CanonicalizeGpuConvolutions};
@@ -97,6 +101,8 @@ constexpr Pass kAllPasses[] = {
     kNarrowPositions,
     kSplitReductions,
     kSplitScatters,
+    kWidenScatterSums,
+    kPinTwins,
     kContractMultiplyAdds,
     kFuseLoops,
     kFuseTiles,
@@ -108,8 +114,36 @@ constexpr Pass kAllPasses[] = {
     kFuseGpuLoops,
 };
 
-// Runs the passes in order. Returns whether any changed the module.
-absl::StatusOr<bool> RunAll(std::initializer_list<Pass> list, Module& module, PassManager& passes) {
+struct Phase {
+  std::vector<Pass> passes;
+  std::vector<Pass> clean_up;  // Runs if any of the passes changed the module.
+};
+
+std::vector<Phase> PhasesFor(Hardware hardware) {
+  const bool for_gpu = hardware == Hardware::kGpu;
+  const std::vector<Pass> tidy = {kSimplify, kCse, kDce};
+  return {
+      {{kExpandBitcasts, kPadDynamicDimensions, kInlineCalls, kExpandOperations, kInlineMaps,
+        kPinTwins, kSimplify, kCse, kDce}},
+      {{kSinkLoopConstants, kFoldKnownValues, kRemoveShortLoops, kUnrollLoops, kDeferLoopProducts,
+        kPruneLoopState},
+       tidy},
+      for_gpu ? Phase{{kMapLoops, kCanonicalizeSorts, kCanonicalizeGpuConvolutions,
+                       kCanonicalizeGpuDots, kNarrowPositions, kWidenScatterSums},
+                      tidy}
+              : Phase{{kMapLoops, kRotateShortAxes, kCanonicalizeSorts, kCanonicalizeConvolutions,
+                       kCanonicalizeDots, kNarrowPositions, kSplitReductions, kSplitScatters,
+                       kWidenScatterSums},
+                      tidy},
+      {{kHoistLoopInvariants, kPruneLoopState}, tidy},
+      {{kContractMultiplyAdds, kDce}},
+      for_gpu ? Phase{{kFuseGpuLoops}} : Phase{{kFuseLoops, kFuseTiles}},
+      {{kAlternateBuffers, kSchedule, kInsertCopies}},
+  };
+}
+
+// Returns whether any changed the module.
+absl::StatusOr<bool> RunAll(absl::Span<const Pass> list, Module& module, PassManager& passes) {
   bool any = false;
   for (const Pass& pass : list) {
     HLOD_ASSIGN_OR_RETURN(const bool changed, passes.Run(pass, module));
@@ -122,33 +156,19 @@ absl::StatusOr<bool> RunAll(std::initializer_list<Pass> list, Module& module, Pa
 
 absl::Span<const Pass> AllPasses() { return kAllPasses; }
 
-absl::Status RunPipeline(Module& module, PassManager& passes, Hardware hardware) {
-  const bool for_gpu = hardware == Hardware::kGpu;
-  // Runs the passes, and tidies up if they did anything. Simplify folds constants as it goes.
-  auto run_and_tidy = [&](std::initializer_list<Pass> list) -> absl::Status {
-    HLOD_ASSIGN_OR_RETURN(const bool changed, RunAll(list, module, passes));
-    return changed ? RunAll({kSimplify, kCse, kDce}, module, passes).status() : absl::OkStatus();
-  };
+std::vector<Pass> PassesFor(Hardware hardware) {
+  std::vector<Pass> passes;
+  for (const Phase& phase : PhasesFor(hardware))
+    passes.insert(passes.end(), phase.passes.begin(), phase.passes.end());
+  return passes;
+}
 
-  HLOD_RETURN_IF_ERROR(RunAll({kExpandBitcasts, kPadDynamicDimensions, kInlineCalls,
-                               kExpandOperations, kInlineMaps, kSimplify, kCse, kDce},
-                              module, passes)
-                           .status());
-  HLOD_RETURN_IF_ERROR(run_and_tidy({kSinkLoopConstants, kFoldKnownValues, kRemoveShortLoops,
-                                     kUnrollLoops, kDeferLoopProducts, kPruneLoopState}));
-  HLOD_RETURN_IF_ERROR(
-      for_gpu ? run_and_tidy({kMapLoops, kCanonicalizeSorts, kCanonicalizeGpuConvolutions,
-                              kCanonicalizeGpuDots, kNarrowPositions})
-              : run_and_tidy({kMapLoops, kRotateShortAxes, kCanonicalizeSorts,
-                              kCanonicalizeConvolutions, kCanonicalizeDots, kNarrowPositions,
-                              kSplitReductions, kSplitScatters}));
-  HLOD_RETURN_IF_ERROR(run_and_tidy({kHoistLoopInvariants, kPruneLoopState}));
-  auto run = [&](std::initializer_list<Pass> list) {
-    return RunAll(list, module, passes).status();
-  };
-  HLOD_RETURN_IF_ERROR(run({kContractMultiplyAdds, kDce}));
-  HLOD_RETURN_IF_ERROR(for_gpu ? run({kFuseGpuLoops}) : run({kFuseLoops, kFuseTiles}));
-  return run({kAlternateBuffers, kSchedule, kInsertCopies});
+absl::Status RunPipeline(Module& module, PassManager& passes, Hardware hardware) {
+  for (const Phase& phase : PhasesFor(hardware)) {
+    HLOD_ASSIGN_OR_RETURN(const bool changed, RunAll(phase.passes, module, passes));
+    if (changed) HLOD_RETURN_IF_ERROR(RunAll(phase.clean_up, module, passes).status());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace hlod

@@ -13,36 +13,45 @@
 namespace hlod {
 namespace {
 
-constexpr int64_t kMinElements = 4096;
+using Tuning = PassTuning::Rotation;
 
-bool HasShortLastAxis(const Shape& shape) {
-  if (!shape.is_array() || shape.rank() < 3 || shape.element_count() < kMinElements) return false;
+bool HasShortLastAxis(const Shape& shape, const Tuning& tuning) {
+  if (!shape.is_array() || shape.rank() < 3 || shape.element_count() < tuning.min_elements)
+    return false;
   const int64_t last = shape.dims().back();
-  return last > 1 && last <= kMaxUnrolledTerms && shape.dim(shape.rank() - 2) >= 16;
+  return last > 1 && last <= kMaxUnrolledTerms &&
+         shape.dim(shape.rank() - 2) >= tuning.min_long_axis;
+}
+
+// Rotating its operand changes the order of its terms.
+bool TakesRotatedOperand(const Instruction& user) {
+  return user.opcode == Opcode::kReduce && !user.pinned && AsCommutativeReducer(*user.called[0]);
 }
 
 // Which instructions to rotate: those that stem from broadcasts alone, and end in reductions alone.
-std::vector<bool> Choose(const Computation& computation) {
+std::vector<bool> Choose(const Computation& computation, const Tuning& tuning) {
   std::vector<bool> chosen(computation.size());
   for (const Instruction* each : computation.instructions()) {
-    if (!HasShortLastAxis(each->shape)) continue;
+    if (!HasShortLastAxis(each->shape, tuning)) continue;
     chosen[each->id] =
         each->opcode == Opcode::kBroadcast
-            ? 8 * each->operand(0)->shape.element_count() <= each->shape.element_count()
+            ? tuning.min_repeats * each->operand(0)->shape.element_count() <=
+                  each->shape.element_count()
             : IsElementwise(each->opcode) &&
                   std::ranges::all_of(each->operands, [&](auto* x) { return chosen[x->id]; });
   }
   // A value that is needed as it is takes all that it touches along, so that none is computed
-  // twice.
+  // twice. A broadcast costs nothing, so it may stand in both forms.
   std::vector<std::vector<int32_t>> neighbours(computation.size());
-  std::vector<int32_t> pending = {computation.root()->id};
+  std::vector<int32_t> pending;
+  if (computation.root()->opcode != Opcode::kBroadcast) pending.push_back(computation.root()->id);
   for (const Instruction* each : computation.instructions()) {
     for (const Instruction* operand : each->operands) {
       if (!chosen[operand->id] || operand->opcode == Opcode::kBroadcast) continue;
       if (chosen[each->id]) {
         neighbours[each->id].push_back(operand->id);
         neighbours[operand->id].push_back(each->id);
-      } else if (each->opcode != Opcode::kReduce || !AsCommutativeReducer(*each->called[0])) {
+      } else if (!TakesRotatedOperand(*each)) {
         pending.push_back(operand->id);
       }
     }
@@ -67,14 +76,13 @@ Dims SortingOrder(const Dims& values) {
   return order;
 }
 
-bool Rotate(Computation& computation) {
-  if (std::ranges::none_of(computation.instructions(), HasShortLastAxis, &Instruction::shape))
-    return false;
-  const std::vector<bool> chosen = Choose(computation);
+bool Rotate(Computation& computation, const Tuning& tuning) {
+  auto suits = [&](const Instruction* each) { return HasShortLastAxis(each->shape, tuning); };
+  if (std::ranges::none_of(computation.instructions(), suits)) return false;
+  const std::vector<bool> chosen = Choose(computation, tuning);
   absl::flat_hash_map<const Instruction*, Instruction*> rotated;
   return Rewrite(computation, [&](Instruction& each, Rewriter& b) -> Instruction* {
-    if (each.opcode == Opcode::kReduce && each.shape.is_array() &&
-        rotated.contains(each.operand(0))) {
+    if (TakesRotatedOperand(each) && rotated.contains(each.operand(0))) {
       const int64_t rank = each.operand(0)->shape.rank();
       Dims reduced = Swapped(each.dimensions, rank);
       std::ranges::sort(reduced);
@@ -101,9 +109,10 @@ bool Rotate(Computation& computation) {
 
 }  // namespace
 
-absl::StatusOr<bool> RotateShortAxes(Module& module) {
+absl::StatusOr<bool> RotateShortAxes(Module& module, const PassTuning& tuning) {
   bool changed = false;
-  for (Computation* computation : ControlComputations(module)) changed |= Rotate(*computation);
+  for (Computation* computation : ControlComputations(module))
+    changed |= Rotate(*computation, tuning.rotation);
   return changed;
 }
 

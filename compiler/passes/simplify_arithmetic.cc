@@ -93,7 +93,7 @@ Instruction* SimplifyDivide(const Instruction& divide, Builder& builder) {
 Instruction* SimplifyPower(const Instruction& power, Builder& b) {
   Instruction* x = power.operand(0);
   const Literal* splat = AsSplat(power.operand(1));
-  if (splat == nullptr || !IsFloat(power.type())) return nullptr;
+  if (splat == nullptr || power.pinned || !IsFloat(power.type())) return nullptr;
   const double exponent = splat->GetDouble(0);
   // x ^ 1 => x, x ^ 2 => x * x
   if (exponent == 1) return x;

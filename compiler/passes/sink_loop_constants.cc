@@ -11,13 +11,10 @@
 namespace hlod {
 namespace {
 
-// A larger one would not fold, and would be in the program twice.
-constexpr int64_t kMaxConstantElements = 1024;
-
-bool IsSinkableSource(const Instruction* value) {
+bool IsSinkableSource(const Instruction* value, int64_t max_elements) {
   return value->opcode == Opcode::kIota ||
          (value->opcode == Opcode::kConstant && value->shape.is_array() &&
-          value->shape.element_count() <= kMaxConstantElements);
+          value->shape.element_count() <= max_elements);
 }
 
 // Which elements something reads, other than the body's root to pass them through.
@@ -35,7 +32,8 @@ std::vector<bool> FindReadElements(const Loop& loop) {
   return read;
 }
 
-bool Sink(Loop& loop) {
+bool Sink(Loop& loop, int64_t max_elements) {
+  auto is_sinkable = [&](const Instruction* x) { return IsSinkableSource(x, max_elements); };
   std::vector<bool> sunk = PassedThroughElements(loop.instruction());
   const std::vector<bool> read = FindReadElements(loop);
   std::vector<Instruction*> sources;  // Of broadcasts, which the state carries in their place.
@@ -44,9 +42,9 @@ bool Sink(Loop& loop) {
   for (int64_t i = 0; i < loop.size(); ++i) {
     const Instruction* value = loop.initial(i);
     const bool spreads = value->opcode == Opcode::kBroadcast;
-    sunk[i] = sunk[i] && read[i] && (spreads || IsSinkableSource(value));
+    sunk[i] = sunk[i] && read[i] && (spreads || is_sinkable(value));
     any |= sunk[i];
-    if (!sunk[i] || !spreads || IsSinkableSource(value->operand(0))) continue;
+    if (!sunk[i] || !spreads || is_sinkable(value->operand(0))) continue;
     source_elements[i] = loop.size() + std::ssize(sources);
     sources.push_back(value->operand(0));
   }
@@ -60,7 +58,7 @@ bool Sink(Loop& loop) {
       const Instruction& value = *loop.initial(each.number);
       if (value.opcode != Opcode::kBroadcast) return b.Clone(value, {});
       return b.Clone(value,
-                     {IsSinkableSource(value.operand(0))
+                     {is_sinkable(value.operand(0))
                           ? b.Clone(*value.operand(0), {})
                           : b.GetTupleElement(each.operand(0), source_elements[each.number])});
     });
@@ -80,8 +78,9 @@ bool Sink(Loop& loop) {
 
 }  // namespace
 
-absl::StatusOr<bool> SinkLoopConstants(Module& module) {
-  return RewriteLoops(module, LoopOrder::kOuterFirst, Sink);
+absl::StatusOr<bool> SinkLoopConstants(Module& module, const PassTuning& tuning) {
+  return RewriteLoops(module, LoopOrder::kOuterFirst,
+                      [&](Loop& loop) { return Sink(loop, tuning.loops.max_sunk_elements); });
 }
 
 }  // namespace hlod

@@ -3,13 +3,14 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/hlo/module.h"
+#include "compiler/target/pass_tuning.h"
 
 namespace hlod {
 
 // Turns a large reduction over leading dimensions into one over each of a fixed number of parts,
 // and one over the partial results. The first then runs on all threads, in tiles with its
 // producers, and gives the same bits however many threads there are.
-absl::StatusOr<bool> SplitReductions(Module& module);
+absl::StatusOr<bool> SplitReductions(Module& module, const PassTuning& tuning);
 
 }  // namespace hlod
 

@@ -10,34 +10,30 @@
 namespace hlod {
 namespace {
 
-constexpr int64_t kMaxParts = 16;
-constexpr int64_t kMinPartWindows = 8192;
-constexpr int64_t kMaxPartialBytes = 1 << 20;  // Of all parts together.
+using Tuning = PassTuning::Scatters;
 
-// A part's array is filled and read once more. For each of its elements, the part must have this
-// much work, counted in elements of windows, of which placing a window takes as long as several.
-constexpr int64_t kMinWorkPerElement = 16;
-constexpr int64_t kPlacingWork = 8;
-
-int64_t ChooseParts(const Shape& destination, const Shape& updates, const IndexingDims& dims) {
-  const int64_t windows = Product(Pick(updates.dims(), OtherDims(updates.rank(), dims.window)));
-  if (destination.element_count() == 0 || windows < kMinPartWindows) return 1;
-  const int64_t work = updates.element_count() + std::min(windows, INT64_MAX >> 8) * kPlacingWork;
-  int64_t parts =
-      std::min({kMaxParts, windows / kMinPartWindows, kMaxPartialBytes / destination.byte_size(),
-                work / kMinWorkPerElement / destination.element_count()});
-  // An odd number would leave one of two threads idle for a whole part.
-  while (parts > 1 && (updates.dim(0) % parts != 0 || parts == 3)) --parts;
-  return parts;
+// How much of the updates' first dimension each part takes.
+int64_t ChoosePartSize(const Instruction& scatter, const Tuning& tuning) {
+  const Shape& destination = scatter.shape;
+  const Shape& updates = scatter.operand(2)->shape;
+  const int64_t size = updates.dim(0);
+  const int64_t windows = WindowCount(scatter);
+  if (destination.element_count() == 0) return size;
+  const int64_t work =
+      updates.element_count() + std::min(windows, INT64_MAX >> 8) * tuning.placing_work;
+  int64_t wanted = std::min({tuning.max_parts, size, windows / tuning.min_part_windows,
+                             tuning.max_partial_bytes / destination.byte_size(),
+                             work / tuning.min_work_per_element / destination.element_count()});
+  if (wanted == 3) wanted = 2;  // The third would leave one of two threads idle for a whole part.
+  if (wanted < 2) return size;
+  // Padding costs a comparison for each update, so a nearby divisor is better.
+  for (int64_t parts = wanted; 2 * parts > wanted; --parts) {
+    if (size % parts == 0 && parts != 3) return size / parts;
+  }
+  return CeilDiv(size, wanted);
 }
 
-Instruction* InParts(Builder& b, Instruction* x, int64_t parts) {
-  Dims sizes = Join({parts}, x->shape.dims());
-  sizes[1] /= parts;
-  return b.Reshape(x, sizes);
-}
-
-Instruction* Split(const Instruction& scatter, Module& module, Builder& b) {
+Instruction* Split(const Instruction& scatter, const Tuning& tuning, Module& module, Builder& b) {
   IndexingDims dims = scatter.attributes().indexing;
   const Shape& shape = scatter.shape;
   const bool leads_with_windows = dims.index_vector_dim != 0 && !std::ranges::count(dims.window, 0);
@@ -46,8 +42,10 @@ Instruction* Split(const Instruction& scatter, Module& module, Builder& b) {
   if (IsFloat(shape.type()) && BitWidth(shape.type()) < 32) return nullptr;
   const std::optional<Opcode> opcode = AsCommutativeReducer(*scatter.called[0]);
   const std::optional<Literal> identity = opcode ? IdentityOf(*opcode, shape.type()) : std::nullopt;
-  const int64_t parts = ChooseParts(shape, scatter.operand(2)->shape, dims);
-  if (!identity || parts < 2 || scatter.operand(2)->type() != shape.type()) return nullptr;
+  Instruction* updates = scatter.operand(2);
+  if (!identity || updates->type() != shape.type() || updates->shape.rank() == 0) return nullptr;
+  const int64_t part_size = ChoosePartSize(scatter, tuning);
+  if (part_size == updates->shape.dim(0)) return nullptr;
 
   for (Dims* list : {&dims.window, &dims.collapsed, &dims.index_map}) {
     for (int64_t& dim : *list) ++dim;
@@ -55,11 +53,13 @@ Instruction* Split(const Instruction& scatter, Module& module, Builder& b) {
   ++dims.index_vector_dim;
   dims.operand_batching = dims.indices_batching = {0};
 
+  // The updates that complete the last part are identities, so they may land anywhere.
   Instruction* start = b.Constant(*identity);
-  Instruction* empty = b.Broadcast(start, Join({parts}, shape.dims()));
-  Instruction batch(
-      Opcode::kScatter, empty->shape,
-      {empty, InParts(b, scatter.operand(1), parts), InParts(b, scatter.operand(2), parts)});
+  Instruction* indices = scatter.operand(1);
+  indices = b.CutDimension(indices, 0, part_size, b.Int(indices->type(), 0));
+  updates = b.CutDimension(updates, 0, part_size, start);
+  Instruction* empty = b.Broadcast(start, Join({updates->shape.dim(0)}, shape.dims()));
+  Instruction batch(Opcode::kScatter, empty->shape, {empty, indices, updates});
   batch.mutable_attributes().indexing = dims;
   batch.called = scatter.called;
   Instruction* total =
@@ -69,11 +69,12 @@ Instruction* Split(const Instruction& scatter, Module& module, Builder& b) {
 
 }  // namespace
 
-absl::StatusOr<bool> SplitScatters(Module& module) {
+absl::StatusOr<bool> SplitScatters(Module& module, const PassTuning& tuning) {
   bool changed = false;
   for (Computation* computation : ControlComputations(module)) {
-    changed |= RewriteEach(*computation, Opcode::kScatter,
-                           [&](Instruction& x, Rewriter& b) { return Split(x, module, b); });
+    changed |= RewriteEach(*computation, Opcode::kScatter, [&](Instruction& x, Rewriter& b) {
+      return Split(x, tuning.scatters, module, b);
+    });
   }
   return changed;
 }

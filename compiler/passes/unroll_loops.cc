@@ -9,13 +9,8 @@
 namespace hlod {
 namespace {
 
-constexpr int64_t kMaxTrips = 16;
-constexpr int64_t kMaxOperations = 200;  // Elementwise ones, in all trips.
-constexpr int64_t kMaxBodySize = 200;
-constexpr int64_t kMaxTableElements = 64;
-
 // Nothing if the body holds what would not fuse with the next trip.
-std::optional<int64_t> CountOperations(const Computation& body) {
+std::optional<int64_t> CodeSizeIfFused(const Computation& body, const PassTuning& tuning) {
   int64_t count = 0;
   for (const Instruction* each : body.instructions()) {
     switch (each->opcode) {
@@ -29,11 +24,12 @@ std::optional<int64_t> CountOperations(const Computation& body) {
       case Opcode::kConcatenate:
       case Opcode::kDynamicSlice:
       case Opcode::kSlice:
-        if (each->operand(0)->shape.element_count() > kMaxTableElements) return std::nullopt;
+        if (each->operand(0)->shape.element_count() > tuning.loops.max_unrolled_table)
+          return std::nullopt;
         break;
       default:
         if (!IsElementwise(each->opcode)) return std::nullopt;
-        count += IsCostly(each->opcode) ? 20 : 1;
+        count += IsCostly(each->opcode) ? tuning.costly_code_size : 1;
     }
   }
   return count;
@@ -41,15 +37,16 @@ std::optional<int64_t> CountOperations(const Computation& body) {
 
 }  // namespace
 
-absl::StatusOr<bool> UnrollLoops(Module& module) {
+absl::StatusOr<bool> UnrollLoops(Module& module, const PassTuning& tuning) {
   const SideEffects effects(module);
   auto unroll = [&](Instruction& loop, Rewriter& b) -> Instruction* {
     const Computation& body = *loop.called[0];
     const std::optional<int64_t> trips = TripCount(loop);
-    if (!trips || *trips > kMaxTrips || body.size() > kMaxBodySize || effects.Has(loop))
+    if (!trips || *trips > tuning.loops.max_unrolled_iterations ||
+        body.size() > tuning.loops.max_unrolled_body || effects.Has(loop))
       return nullptr;
-    const std::optional<int64_t> operations = CountOperations(body);
-    if (!operations || *operations * *trips > kMaxOperations) return nullptr;
+    const std::optional<int64_t> size = CodeSizeIfFused(body, tuning);
+    if (!size || *size * *trips > tuning.loops.max_unrolled_code_size) return nullptr;
     Instruction* state = loop.operand(0);
     for (int64_t trip = 0; trip < *trips; ++trip) state = b.Inline(body, {state});
     return state;

@@ -12,6 +12,7 @@ Instruction* Builder::Append(std::unique_ptr<Instruction> instruction) {
 
 Instruction* Builder::Add(Instruction instruction) {
   if (instruction.origin < 0) instruction.origin = origin_;
+  if (pins_ && MayRound(instruction.opcode)) instruction.pinned = true;
   return Append(std::make_unique<Instruction>(std::move(instruction)));
 }
 
@@ -187,6 +188,17 @@ Instruction* Builder::Pad(Instruction* x, Instruction* value, std::vector<PadDim
   Instruction padded(Opcode::kPad, Shape(x->type(), sizes), {x, value});
   padded.mutable_attributes().padding = std::move(padding);
   return Add(std::move(padded));
+}
+
+Instruction* Builder::CutDimension(Instruction* x, int64_t dimension, int64_t piece_size,
+                                   Instruction* filler) {
+  Dims sizes = x->shape.dims();
+  const int64_t pieces = CeilDiv(sizes[dimension], piece_size);
+  std::vector<PadDim> padding(sizes.size());
+  padding[dimension].high = pieces * piece_size - sizes[dimension];
+  sizes[dimension] = piece_size;
+  sizes.insert(sizes.begin() + dimension, pieces);
+  return Reshape(Pad(x, filler, padding), sizes);
 }
 
 Instruction* Builder::DynamicSlice(Instruction* x, Operands starts, DimSpan sizes) {

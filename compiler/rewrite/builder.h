@@ -24,6 +24,9 @@ class Builder {
   // New instructions that have no origin get this one.
   void set_origin(int32_t origin) { origin_ = origin; }
 
+  // While set, new instructions that may round are pinned.
+  void set_pins(bool pins) { pins_ = pins; }
+
   // Returns the instruction that stands for the new one's value, which need not be the new one.
   Instruction* Add(Instruction instruction);
   Instruction* Add(Opcode opcode, Shape shape, Operands operands);
@@ -59,6 +62,9 @@ class Builder {
   Instruction* SliceInDim(Instruction* x, int64_t dimension, SliceDim range);
   Instruction* Concatenate(Operands parts, int64_t dimension);
   Instruction* Pad(Instruction* x, Instruction* value, std::vector<PadDim> padding);
+  // Makes two dimensions of one, the second of `piece_size`. `filler` completes the last piece.
+  Instruction* CutDimension(Instruction* x, int64_t dimension, int64_t piece_size,
+                            Instruction* filler);
   Instruction* DynamicSlice(Instruction* x, Operands starts, DimSpan sizes);
   Instruction* DynamicUpdateSlice(Instruction* x, Instruction* update, Operands starts);
 
@@ -81,6 +87,7 @@ class Builder {
 
   Computation& computation_;
   int32_t origin_ = -1;
+  bool pins_ = false;
 };
 
 // Adds the computation (a, b) -> opcode(a, b) on scalars.

@@ -5,6 +5,8 @@
 #include <complex>
 #include <vector>
 
+#include "absl/hash/hash.h"
+
 namespace hlod {
 namespace {
 
@@ -19,6 +21,18 @@ bool IsSelection(const Instruction* x, const Instruction* a, const Instruction* 
 }
 
 }  // namespace
+
+// Covers the attributes that tell many users of one operand apart; equality checks the rest.
+size_t HashOfOperation(const Instruction& x) {
+  constexpr size_t kMaxHashedBytes = 1 << 16;
+  size_t hash = absl::HashOf(x.opcode, x.type(), x.shape.dims(), x.number, x.dimensions);
+  if (x.opcode == Opcode::kConstant && x.shape.is_array()) {
+    return absl::HashOf(hash, x.literal().bytes().substr(0, kMaxHashedBytes));
+  }
+  for (const SliceDim& slice : x.attributes().slice) hash = absl::HashOf(hash, slice.start);
+  for (const PadDim& padding : x.attributes().padding) hash = absl::HashOf(hash, padding.low);
+  return hash;
+}
 
 const Literal* AsSplat(const Instruction* value) {
   if (value->opcode == Opcode::kBroadcast) value = value->operand(0);
@@ -129,6 +143,17 @@ int64_t TermCount(const Instruction& instruction) {
   }
   for (const WindowDim& window : attributes.window) terms *= static_cast<double>(window.size);
   return static_cast<int64_t>(std::min(terms, 1e18));
+}
+
+int64_t WindowCount(const Instruction& scatter) {
+  const Shape& updates = scatter.operands.back()->shape;
+  return Product(
+      Pick(updates.dims(), OtherDims(updates.rank(), scatter.attributes().indexing.window)));
+}
+
+bool IsFloatSum(const Instruction& instruction) {
+  return instruction.shape.is_array() && IsFloat(RealTypeOf(instruction.type())) &&
+         AsCommutativeReducer(*instruction.called[0]) == Opcode::kAdd;
 }
 
 bool TransposeIsReshape(const Instruction& transpose) {

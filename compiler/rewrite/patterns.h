@@ -10,6 +10,9 @@
 
 namespace hlod {
 
+// Equal where HasSameOperationButForCallees holds.
+size_t HashOfOperation(const Instruction& instruction);
+
 // The scalar that every element equals, if `value` is a scalar constant or a broadcast of one.
 const Literal* AsSplat(const Instruction* value);
 
@@ -37,6 +40,12 @@ std::optional<Cumulative> AsCumulative(const Instruction& instruction);
 
 // How many elements each result of a reduce, reduce-window, dot or convolution combines.
 int64_t TermCount(const Instruction& instruction);
+
+// How many windows a scatter places.
+int64_t WindowCount(const Instruction& scatter);
+
+// Whether a reduce, reduce-window or scatter adds up real or complex floats.
+bool IsFloatSum(const Instruction& instruction);
 
 // Whether a transpose keeps the order of the elements in memory.
 bool TransposeIsReshape(const Instruction& transpose);

@@ -61,6 +61,7 @@ bool Rewriter::Run() {
     for (Instruction*& operand : instruction.operands) operand = values_[*input++];
     for (Instruction*& before : instruction.control_predecessors) before = values_[*input++];
     set_origin(instruction.origin);
+    set_pins(instruction.pinned);
     Instruction* replacement = rule_(instruction, *this);
     changed |= replacement != nullptr;
     values_.push_back(replacement != nullptr ? replacement : Keep(std::move(old[id])));

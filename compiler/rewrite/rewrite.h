@@ -17,7 +17,7 @@ class Rewriter;
 
 // Gets an instruction whose operands have been rewritten already, and which is not in the new list
 // yet: its id is still the old one, while its operands' ids are new. Returns what replaces it, or
-// null to keep it. What the rule builds comes before the instruction.
+// null to keep it. What the rule builds comes before the instruction, and is pinned if that is.
 using Rule = absl::FunctionRef<Instruction*(Instruction& instruction, Rewriter& builder)>;
 
 enum class Revisit : bool { kNo, kYes };  // Whether a rule also sees what it builds, with id -1.

@@ -38,6 +38,13 @@ absl::StatusOr<std::string> Result(const Module& module, uint32_t seed) {
   return value->ToString();
 }
 
+void RunAndVerify(PassFunction pass, Module& module, const PassTuning& tuning) {
+  ValueOf(pass(module, tuning));
+  if (const absl::Status status = Verify(module); !status.ok()) {
+    throw std::runtime_error(absl::StrCat(status.message(), "\n", ToText(module)));
+  }
+}
+
 MATCHER_P(HasPattern, pattern, pattern) {
   *result_listener << "which is " << StructureOf(*arg);
   return HasStructure(*arg, pattern);
@@ -54,27 +61,30 @@ Literal ParseLiteral(std::string_view text) {
       ->literal();
 }
 
-Module After(std::initializer_list<PassFunction> passes, std::string_view text) {
+Module After(std::initializer_list<PassFunction> passes, std::string_view text,
+             const PassTuning& tuning) {
   Module module = Parse(text);
-  module.NumberOrigins();
   const Module original = module.Clone();
   for (const PassFunction pass : passes) {
-    ValueOf(pass(module));
-    if (const absl::Status status = Verify(module); !status.ok()) {
-      throw std::runtime_error(absl::StrCat(status.message(), "\n", ToText(module)));
-    }
+    RunAndVerify(pass, module, tuning);
     for (const uint32_t seed : {1U, 2000U, 3000000000U}) {
-      const absl::StatusOr<std::string> before = Result(original, seed);
-      if (before.ok()) EXPECT_EQ(ValueOf(Result(module, seed)), *before) << ToText(module);
+      EXPECT_EQ(ValueOf(Result(module, seed)), ValueOf(Result(original, seed))) << ToText(module);
     }
   }
+  return module;
+}
+
+Module AfterUninterpreted(std::initializer_list<PassFunction> passes, std::string_view text) {
+  Module module = Parse(text);
+  EXPECT_FALSE(Result(module, 1).ok()) << "the interpreter runs this module, so use After";
+  for (const PassFunction pass : passes) RunAndVerify(pass, module, {});
   return module;
 }
 
 bool Changes(PassFunction pass, std::string_view text) {
   Module module = Parse(text);
   const std::string before = ToText(module);
-  const bool changed = ValueOf(pass(module));
+  const bool changed = ValueOf(pass(module, {}));
   EXPECT_EQ(changed, ToText(module) != before) << ToText(module);
   return changed;
 }

@@ -13,11 +13,10 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/hlo/module.h"
+#include "compiler/target/pass.h"
 #include "gmock/gmock.h"
 
 namespace hlod {
-
-using PassFunction = absl::StatusOr<bool> (*)(Module&);
 
 template <typename T>
 T ValueOf(absl::StatusOr<T> result) {
@@ -30,9 +29,13 @@ Module Parse(std::string_view text);
 // From a shape and a value: "f32[2] {1, 2}".
 Literal ParseLiteral(std::string_view text);
 
-// Runs the passes on `text`, and expects that after each the module is valid and, if the
-// interpreter can run it, gives the same bits for some small whole numbers.
-Module After(std::initializer_list<PassFunction> passes, std::string_view text);
+// Runs the passes on `text`, and expects that after each the module is valid, and that the
+// interpreter gives the same bits for some small whole numbers.
+Module After(std::initializer_list<PassFunction> passes, std::string_view text,
+             const PassTuning& tuning = {});
+
+// The same for a module that the interpreter cannot run, which it expects: no results are compared.
+Module AfterUninterpreted(std::initializer_list<PassFunction> passes, std::string_view text);
 
 // Whether the pass says that it changes `text`. Expects that it tells the truth.
 bool Changes(PassFunction pass, std::string_view text);

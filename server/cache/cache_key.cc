@@ -10,6 +10,8 @@
 #include "absl/types/span.h"
 #include "backends/artifact/envelope.h"
 #include "compiler/hlo/fingerprint.h"
+#include "compiler/target/tuning_key.h"
+#include "server/cache/tunings.h"
 
 namespace hlod {
 namespace {
@@ -35,6 +37,8 @@ int ReadBuildId(dl_phdr_info* object, size_t size, void* id) {
   return 1;  // Stops at the first object, which is the executable.
 }
 
+std::string CompilerKey() { return BuildId() + TuningKey(TuningsOfProcess().value_or(Tunings())); }
+
 }  // namespace
 
 const std::string& BuildId() {
@@ -50,13 +54,13 @@ const std::string& BuildId() {
 std::string CacheKey(const Module& module, std::string_view target, std::string_view architecture) {
   // Only the last field is the client's own text, so no two lists of fields join to one string.
   return absl::BytesToHexString(
-      Sha256(absl::StrCat(Fingerprint(module), BuildId(), " ", target, " ", architecture)));
+      Sha256(absl::StrCat(Fingerprint(module), CompilerKey(), " ", target, " ", architecture)));
 }
 
 std::string DigestKey(std::string_view digest, std::string_view target,
                       std::string_view architecture, absl::Span<const uint32_t> donated) {
   return absl::BytesToHexString(Sha256(absl::StrCat(
-      digest, BuildId(), " ", absl::StrJoin(donated, ","), " ", target, " ", architecture)));
+      digest, CompilerKey(), " ", absl::StrJoin(donated, ","), " ", target, " ", architecture)));
 }
 
 bool IsCacheKey(std::string_view text) {

@@ -14,7 +14,7 @@ namespace hlod {
 const std::string& BuildId();
 
 // 64 hexadecimal digits that stand for all that decides an artifact: the module apart from its
-// names and metadata, the target, the architecture and the build.
+// names and metadata, the target, the architecture, the build and its tunings.
 std::string CacheKey(const Module& module, std::string_view target, std::string_view architecture);
 
 // The same for a module as the client sent it: `digest` is the SHA-256 of its bytes.

@@ -98,7 +98,6 @@ absl::StatusOr<ModuleFile> ParseTextFormat(std::string_view text, std::string_vi
   FirstError errors;
   protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&errors);
-  parser.AllowUnknownField(true);  // As in the binary format: XLA's messages have more than ours.
   parser.SetRecursionLimit(100);
   if (!parser.ParseFromString(text, part)) return errors.status;
   return FromSnapshot(snapshot);

@@ -32,7 +32,8 @@ absl::Status Opt(const OptFlags& flags) {
   if (flags.path.empty()) return absl::InvalidArgumentError("name a module, or - for stdin");
   std::vector<Pass> passes;
   for (const std::string& name : flags.passes) {
-    HLOD_ASSIGN_OR_RETURN(passes.emplace_back(), PassNamed(name));
+    HLOD_ASSIGN_OR_RETURN(const Pass pass, PassNamed(name));
+    passes.push_back(pass);
   }
   HLOD_ASSIGN_OR_RETURN(const ModuleFile file, ReadModuleFile(flags.path));
   absl::StatusOr<Module> module = ModuleOfRequest(file.request, {});

@@ -1,6 +1,7 @@
 """Compiling on a daemon, and running in the client."""
 
 import copy
+import ctypes
 import pickle
 
 import ml_dtypes
@@ -119,3 +120,15 @@ def test_refuses_damage_and_other_versions(saved):
     check_refused(saved, "FAILED_PRECONDITION", "has version 99")
     with fails("INVALID_ARGUMENT", "cannot read"):
         hlod.load(saved.with_name("absent"))
+
+
+def test_the_float_mode_of_the_caller_changes_no_bit(client):
+    x = np.random.default_rng(0).random(500_000, np.float32)
+    executable = hlod.load(client.compile(modules.proto_of(lambda x: x / 3, x)).artifact())
+    libm, upwards = ctypes.CDLL("libm.so.6"), 0x800
+    libm.fesetround(upwards)
+    try:
+        (thirds,) = executable.execute(x)
+    finally:
+        libm.fesetround(0)
+    assert_array_equal(thirds, x / np.float32(3))

@@ -51,6 +51,28 @@ def test_hits_whatever_the_names_and_after_a_restart(start):
     assert second.metric("hlod_cache_lookups_total", tier="disk", result="hit") == 1
 
 
+def test_bypassing_the_cache_compiles_every_kernel_again(start):
+    text = "ENTRY e {{ x = f32[9] parameter(0) y = f32[9] tanh(x) ROOT r = {} }}"
+    with start("--workers", 1).connect() as client:
+        assert client.compile(text.format("f32[9] copy(y)")).compiled_kernels == 1
+        other = text.format("(f32[9]) tuple(y)")
+        assert client.compile(other, use_cache=False).compiled_kernels == 1
+        shares_its_kernel = client.compile(other)
+        assert (shares_its_kernel.from_cache, shares_its_kernel.compiled_kernels) == (False, 0)
+
+
+def test_the_choice_of_selector_is_part_of_the_key(start):
+    keys = set()
+    for selector in "hlod", "llvm":
+        daemon = start(variables={"HLOD_CPU_SELECTOR": selector})
+        with daemon.connect() as client:
+            executable = check_add(client, 1)
+        assert not executable.from_cache
+        keys.add(executable.key)
+        daemon.stop()
+    assert len(keys) == 2
+
+
 def test_fifty_kills_during_writes_leave_only_right_answers(start, tmp_path):
     cache = tmp_path / "cache"
     cache.mkdir()

@@ -135,3 +135,17 @@ def test_ffts_agree_with_numpy(client, shape, dtype, tolerance):
     ours = run(client, lambda x: transforms(x, jnp.fft), x)
     for got, want in zip(ours, transforms(x.astype(float), np.fft), strict=True):
         np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * np.abs(want).max())
+
+
+def test_temp_bytes_count_the_operands_that_are_kept_packed(client):
+    def recur(x, w):
+        return lax.fori_loop(0, 9, lambda _, x: x @ w.T, x)
+
+    x, w = small_integers("float32", 8, 256), small_integers("float32", 256, 256)
+    assert client.compile(jax.jit(recur).lower(x, w)).temp_bytes >= w.nbytes
+    assert client.compile(jax.jit(lambda x, w: x @ w.T).lower(x, w)).temp_bytes < w.nbytes
+
+
+def test_temp_bytes_count_the_workspace_of_gpu_libraries(client):
+    x = small_integers("complex64", 8, 256)
+    assert client.compile(jax.jit(jnp.fft.fft).lower(x), "cuda-sim").temp_bytes > 0

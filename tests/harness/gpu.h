@@ -5,20 +5,10 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "backends/cuda/codegen/tuning.h"
 #include "backends/cuda/runtime/gpu.h"
 #include "backends/executable.h"
 
 namespace hlod {
-
-// Takes every schedule as soon as the sizes allow it, and has the host drive every loop.
-inline constexpr cuda::Tuning kEagerTuning = {.ample_threads = 4096,
-                                              .min_terms = 1,
-                                              .min_vectorized_elements = 1,
-                                              .min_transposed_side = 2,
-                                              .max_serial_windows = 1,
-                                              .sort_tile = 4,
-                                              .max_embedded_work = -1};
 
 // The first GPU of "cuda" or "cuda-sim".
 absl::StatusOr<cuda::Gpu*> FirstGpuOf(std::string_view platform);

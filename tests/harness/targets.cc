@@ -13,7 +13,9 @@
 #include "backends/cuda/runtime/architecture.h"
 #include "backends/interpreter/interpreter_backend.h"
 #include "compiler/base/status_macros.h"
+#include "tests/harness/eager_tunings.h"
 #include "tests/harness/gpu.h"
+#include "tests/harness/recorded_feeds.h"
 
 namespace hlod {
 namespace {
@@ -58,30 +60,31 @@ struct Loaded {
   std::unique_ptr<Executable> executable;
 };
 
-absl::StatusOr<Loaded> CompileForGpu(const Module& module, std::string_view platform, Dims sizes) {
-  const bool is_eager = absl::ConsumeSuffix(&platform, kEagerSuffix);
-  HLOD_ASSIGN_OR_RETURN(cuda::Gpu * gpu, FirstGpuOf(platform));
-  const CompileOptions options = {
-      .architecture = cuda::ArchitectureFor(gpu->description().capability),
-      .use_cache = !is_eager,
-      .verify_passes = true};
+// `sizes` are the bytes of the arguments, then of the results.
+absl::StatusOr<Loaded> CompileFor(std::string_view target, Module module, Dims sizes,
+                                  const RunSettings& settings) {
+  const bool is_eager = absl::ConsumeSuffix(&target, kEagerSuffix);
+  CompileOptions options = {.verify_passes = true, .on_change = settings.on_change};
+  module.NumberOrigins();
   Loaded loaded;
-  HLOD_ASSIGN_OR_RETURN(loaded.compiled, cuda::Compile(module.Clone(), options,
-                                                       is_eager ? kEagerTuning : cuda::Tuning()));
-  HLOD_ASSIGN_OR_RETURN(loaded.executable,
-                        LoadMirrored(loaded.compiled.program, *gpu, std::move(sizes), kMargin));
-  return loaded;
-}
-
-absl::StatusOr<Loaded> CompileForHost(const Module& module, std::string_view target) {
-  const bool interprets = target == kInterpreterTarget;
-  const CompileOptions options = {.architecture = std::string(interprets ? "" : target),
-                                  .verify_passes = true};
-  Loaded loaded;
-  HLOD_ASSIGN_OR_RETURN(
-      loaded.compiled, (interprets ? interpreter::Compile : cpu::Compile)(module.Clone(), options));
-  HLOD_ASSIGN_OR_RETURN(loaded.executable, interprets ? interpreter::Load(loaded.compiled.program)
-                                                      : cpu::Load(loaded.compiled.program));
+  if (target == kInterpreterTarget) {
+    HLOD_ASSIGN_OR_RETURN(loaded.compiled, interpreter::Compile(std::move(module), options));
+    HLOD_ASSIGN_OR_RETURN(loaded.executable, interpreter::Load(loaded.compiled.program));
+  } else if (target.starts_with("cuda")) {
+    HLOD_ASSIGN_OR_RETURN(cuda::Gpu * gpu, FirstGpuOf(target));
+    options.architecture = cuda::ArchitectureFor(gpu->description().capability);
+    HLOD_ASSIGN_OR_RETURN(
+        loaded.compiled,
+        cuda::Compile(std::move(module), options, is_eager ? kEagerGpuTuning : cuda::Tuning()));
+    HLOD_ASSIGN_OR_RETURN(loaded.executable,
+                          LoadMirrored(loaded.compiled.program, *gpu, std::move(sizes), kMargin));
+  } else {
+    options.architecture = target;
+    HLOD_ASSIGN_OR_RETURN(
+        loaded.compiled,
+        cpu::Compile(std::move(module), options, is_eager ? kEagerCpuTuning : cpu::Tuning()));
+    HLOD_ASSIGN_OR_RETURN(loaded.executable, cpu::Load(loaded.compiled.program));
+  }
   return loaded;
 }
 
@@ -89,7 +92,9 @@ absl::StatusOr<Loaded> CompileForHost(const Module& module, std::string_view tar
 
 std::vector<std::string> CompiledTargets() {
   std::vector<std::string> names = NativeTargets();
-  names.insert(names.end(), {"cuda-sim", absl::StrCat("cuda-sim", kEagerSuffix)});
+  names.emplace_back("cuda-sim");
+  for (size_t i = 0, count = names.size(); i < count; ++i)
+    names.push_back(absl::StrCat(names[i], kEagerSuffix));
   return names;
 }
 
@@ -103,14 +108,12 @@ std::vector<std::string> NativeTargets() {
 
 absl::StatusOr<std::vector<Literal>> CompileAndRun(const Module& module, std::string_view target,
                                                    absl::Span<const Literal> arguments,
-                                                   bool donate) {
+                                                   const RunSettings& settings) {
   const std::vector<Shape> shapes = ResultLeaves(module);
   Dims sizes;
   for (const Literal& argument : arguments) sizes.push_back(argument.shape().byte_size());
   for (const Shape& shape : shapes) sizes.push_back(shape.byte_size());
-  HLOD_ASSIGN_OR_RETURN(const Loaded loaded, target.starts_with("cuda")
-                                                 ? CompileForGpu(module, target, sizes)
-                                                 : CompileForHost(module, target));
+  HLOD_ASSIGN_OR_RETURN(const Loaded loaded, CompileFor(target, module.Clone(), sizes, settings));
   const auto& [compiled, executable] = loaded;
   std::vector<GuardedBuffer> buffers;
   buffers.reserve(arguments.size() + shapes.size());
@@ -129,12 +132,13 @@ absl::StatusOr<std::vector<Literal>> CompileAndRun(const Module& module, std::st
     first_leaves.push_back(first_leaves.back() + parameter->shape.leaf_count());
   }
   std::vector<bool> donated(arguments.size());
-  for (const Donation& alias : donate ? compiled.aliases : std::vector<Donation>()) {
+  for (const Donation& alias : settings.donate ? compiled.aliases : std::vector<Donation>()) {
     const int64_t argument = first_leaves[alias.parameter] + alias.parameter_leaf;
     donated[argument] = true;
     outputs[alias.result_leaf] = buffers[argument].data();
   }
-  HLOD_RETURN_IF_ERROR(executable->Run(inputs, outputs, {}));
+  RecordedFeeds feeds;
+  HLOD_RETURN_IF_ERROR(executable->Run(inputs, outputs, {.feeds = &feeds}));
 
   if (!std::ranges::all_of(buffers, &GuardedBuffer::MarginsAreIntact)) {
     return absl::InternalError("the run wrote beside a buffer");
@@ -144,12 +148,8 @@ absl::StatusOr<std::vector<Literal>> CompileAndRun(const Module& module, std::st
     return absl::InternalError(absl::StrCat("the run changed argument ", i));
   }
   std::vector<Literal> results;
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    const auto* data = static_cast<const char*>(outputs[i]);
-    results.push_back(shapes[i].is_token()
-                          ? Literal(shapes[i])
-                          : Literal(shapes[i], std::string(data, shapes[i].byte_size())));
-  }
+  for (size_t i = 0; i < shapes.size(); ++i) results.push_back(LiteralAt(shapes[i], outputs[i]));
+  std::ranges::copy(feeds.sent(), std::back_inserter(results));
   return results;
 }
 

@@ -34,7 +34,7 @@ TEST_P(FileTest, GivesItsResults) {
       if (!donate && module.donations().empty()) continue;
       SCOPED_TRACE(target + (donate ? "" : ", keeping the arguments"));
       const std::vector<Literal> results =
-          ValueOf(CompileAndRun(module, target, arguments, donate));
+          ValueOf(CompileAndRun(module, target, arguments, {.donate = donate}));
       ASSERT_EQ(results.size(), test.results.size());
       for (size_t i = 0; i < results.size(); ++i) {
         EXPECT_EQ(Mismatch(results[i], ParseLiteral(test.results[i]), test.tolerance, /*floor=*/1),

@@ -92,3 +92,16 @@ def test_ctrl_c_as_a_callback_returns_stops_the_run(monkeypatch):
     monkeypatch.setattr(native.library(), "hlod_answer", answer_and_be_interrupted)
     with pytest.raises(jax.errors.JaxRuntimeError, match="KeyboardInterrupt"):
         negate(X)
+
+
+def test_a_broadcast_can_be_both_the_result_and_part_of_a_callback():
+    seen = []
+
+    def function(a, b):
+        grid = jnp.broadcast_to(a[:, None], (64, 64, 3))
+        jax.debug.callback(seen.append, ((grid - b) ** 2).sum())
+        return grid
+
+    grid = jax.jit(function)(np.ones((64, 3), np.float32), np.zeros((64, 3), np.float32))
+    np.testing.assert_array_equal(grid, np.ones((64, 64, 3)))
+    assert seen == [64 * 64 * 3]

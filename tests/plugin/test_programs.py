@@ -129,3 +129,13 @@ def test_a_run_that_fails_raises_where_its_result_is_used():
     with pytest.raises(jax.errors.JaxRuntimeError, match="RESOURCE_EXHAUSTED"):
         huge(np.int8(1)).block_until_ready()
     assert jnp.arange(3).sum() == 3
+
+
+def test_subnormals_survive_on_every_thread():
+    x = jax.device_put(np.full(2_000_000, 1e-40, np.float32))
+    double = jax.jit(lambda x: x * 2)
+    assert all(np.asarray(double(x)).all() for _ in range(20))
+
+
+def test_a_search_puts_nan_last():
+    assert jnp.searchsorted(jnp.array([0, 1, 2, jnp.nan]), 5.0) == 3

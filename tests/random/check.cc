@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/hlo/verifier.h"
-#include "compiler/interpreter/interpreter.h"
 #include "compiler/passes/eliminate_dead_code.h"
+#include "compiler/passes/fold_constants.h"
 #include "compiler/rewrite/rewrite.h"
 #include "tests/harness/mismatch.h"
 #include "tests/harness/targets.h"
@@ -64,10 +64,12 @@ Case WithOnlyResult(const Case& original, int64_t id) {
   return test;
 }
 
-Case WithParameterFor(const Case& original, int64_t id) {
+std::optional<Case> WithParameterFor(const Case& original, int64_t id) {
   Case test = CopyOf(original);
   const Case cut = WithOnlyResult(original, id);
-  test.arguments.push_back(Interpret(*cut.module.entry(), cut.arguments)->elements()[0]);
+  const auto values = CompileAndRun(cut.module, kInterpreterTarget, cut.arguments);
+  if (!values.ok()) return std::nullopt;
+  test.arguments.push_back(values->front());
   Rewrite(*test.module.entry(), [&](Instruction& each, Rewriter& b) {
     return each.id == id ? b.Parameter(std::ssize(test.arguments) - 1, each.shape) : nullptr;
   });
@@ -77,30 +79,45 @@ Case WithParameterFor(const Case& original, int64_t id) {
 }  // namespace
 
 std::optional<Fault> FindFault(const Case& test, absl::Span<const std::string> targets,
-                               bool donate) {
+                               const RunSettings& settings) {
   if (const absl::Status status = Verify(test.module); !status.ok()) {
     return Fault{"", status.ToString()};
   }
-  const absl::StatusOr<Literal> wanted = Interpret(*test.module.entry(), test.arguments);
+  const auto wanted = CompileAndRun(test.module, kInterpreterTarget, test.arguments);
   if (!wanted.ok()) return Fault{"", wanted.status().ToString()};
-  for (const std::string& target : targets) {
-    const auto actual = CompileAndRun(test.module, target, test.arguments, donate);
+  const Instruction::List& results = test.module.entry()->root()->operands;
+  auto is_named = [&](size_t i, std::string_view name) {
+    return i < results.size() && results[i]->name == name;
+  };
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (is_named(i, kTrueName) && (*wanted)[i].GetInt(0) == 0)
+      return Fault{std::string(kInterpreterTarget), absl::StrCat("result ", i, " is false")};
+  }
+  // The pipeline folds as it simplifies, so this pass is checked apart, on the interpreter.
+  Module folded = test.module.Clone();
+  std::vector<std::pair<const Module*, std::string>> runs;
+  if (FoldConstants(folded).value_or(false)) {
+    if (settings.on_change) settings.on_change("fold-constants");
+    runs.emplace_back(&folded, kInterpreterTarget);
+  }
+  for (const std::string& target : targets) runs.emplace_back(&test.module, target);
+  for (const auto& [module, target] : runs) {
+    const auto actual = CompileAndRun(*module, target, test.arguments, settings);
     if (!actual.ok()) return Fault{target, actual.status().ToString()};
-    for (int64_t i = 0; i < std::ssize(*actual); ++i) {
-      const bool is_close = test.module.entry()->root()->operand(i)->name == kCloseName;
+    if (actual->size() != wanted->size()) return Fault{target, "another number of arrays was sent"};
+    for (size_t i = 0; i < actual->size(); ++i) {
       if (auto text =
-              Mismatch((*actual)[i], wanted->elements()[i], is_close ? kCloseTolerance : 0)) {
+              Mismatch((*actual)[i], (*wanted)[i], is_named(i, kCloseName) ? kCloseTolerance : 0))
         return Fault{target, absl::StrCat("result ", i, ": ", *text)};
-      }
     }
   }
   return std::nullopt;
 }
 
-Case Shrink(Case test, const std::string& target, bool donate) {
+Case Shrink(Case test, const std::string& target, const RunSettings& settings) {
   auto accept = [&](Case smaller) {
     Tidy(smaller);
-    const bool fails = FindFault(smaller, {target}, donate).has_value();
+    const bool fails = FindFault(smaller, {target}, settings).value_or(Fault()).target == target;
     if (fails) test = std::move(smaller);
     return fails;
   };
@@ -114,7 +131,9 @@ Case Shrink(Case test, const std::string& target, bool donate) {
   // Counted from the end, where a change moves nothing.
   for (int64_t back = 2; back <= entry().size(); ++back) {
     const Instruction& each = *entry().instructions()[entry().size() - back];
-    if (each.shape.is_array() && !each.operands.empty()) accept(WithParameterFor(test, each.id));
+    // The two sides of an identity must stay the same expression of the same values.
+    if (!each.shape.is_array() || each.operands.empty() || each.name != kExactName) continue;
+    if (std::optional<Case> smaller = WithParameterFor(test, each.id)) accept(*std::move(smaller));
   }
   for (int64_t i = std::ssize(test.module.donations()) - 1; i >= 0; --i) {
     Case smaller = CopyOf(test);

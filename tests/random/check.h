@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/types/span.h"
+#include "tests/harness/targets.h"
 #include "tests/random/generator.h"
 
 namespace hlod {
@@ -16,11 +17,11 @@ struct Fault {
 
 // The first target whose results are not those of the interpreter on the module as it is.
 std::optional<Fault> FindFault(const Case& test, absl::Span<const std::string> targets,
-                               bool donate);
+                               const RunSettings& settings);
 
 // A smaller case that still fails on the target: it has fewer results and donations, and
 // parameters in place of instructions.
-Case Shrink(Case test, const std::string& target, bool donate);
+Case Shrink(Case test, const std::string& target, const RunSettings& settings);
 
 }  // namespace hlod
 

@@ -8,8 +8,6 @@ namespace {
 
 using enum ElementType;
 
-constexpr int kMaxDepth = 2;
-
 constexpr ElementType kAllTypes[] = {
     kPred,   kS2,       kS4,         kS8,     kS16,        kS32,           kS64,
     kU2,     kU4,       kU8,         kU16,    kU32,        kU64,           kF16,
@@ -38,146 +36,6 @@ Generator::Value Generator::Recent(const Shape& shape) {
     if (each->dims() == shape.dims() && !OneIn(4)) return Converted(*each, shape.type());
   }
   return Like(shape);
-}
-
-void Generator::While() {
-  if (scope_->depth == kMaxDepth) return;
-  const int64_t first = OneOf({0, 0, 0, 1, -2});
-  const int64_t step = OneOf({1, 1, 1, 2, -1});
-  Instruction* end =
-      b().Int(kS32, first + step * OneOf({0, 1, 2, 2, 3, 3, 5, max_elements_ > 400 ? 4 : 18}));
-  if (OneIn(4))
-    end = b().Binary(Opcode::kAnd, Like(Shape::Scalar(kS32)).instruction, b().Int(kS32, 3));
-  std::vector<Value> state = {{b().Int(kS32, first)}, {end}};
-  for (int64_t n = Between(1, 4); n > 0; --n) {
-    Value x = OneIn(3) && state.size() > 2 ? Like(state.back().shape()) : Any();
-    if (x.bound < 8) x.bound = std::min(8.0, ExactLimit(x.type()));
-    state.push_back(x);
-  }
-  std::vector<Instruction*> operands;
-  for (const Value& each : state) operands.push_back(each.instruction);
-  const bool nests = OneIn(5);
-  auto pack = [&](const std::vector<Instruction*>& leaves) {
-    if (!nests) return b().Tuple(leaves);
-    return b().Tuple({leaves[0], b().Tuple(Builder::Operands(leaves).subspan(1))});
-  };
-  Instruction* initial = pack(operands);
-
-  Computation* condition = case_.module.AddComputation("condition");
-  Builder test(*condition);
-  const std::vector<Instruction*> tested = test.Leaves(test.Parameter(0, initial->shape));
-  condition->set_root(
-      test.Compare(step > 0 ? Direction::kLt : Direction::kGt, tested[0], tested[1]));
-
-  Computation* body = case_.module.AddComputation("body");
-  Scope inner = {Builder(*body), {}, scope_->depth + 1};
-  Scope* outer = std::exchange(scope_, &inner);
-  std::vector<Instruction*> next = b().Leaves(b().Parameter(0, initial->shape));
-  for (size_t i = 0; i < state.size(); ++i) inner.values.push_back({next[i], state[i].bound});
-  for (int64_t n = Between(1, 6); n > 0; --n) AddOperation();
-  next[0] = b().Binary(Opcode::kAdd, next[0], b().Int(kS32, step));
-  for (size_t i = 2; i < state.size(); ++i) {
-    if (OneIn(4)) continue;
-    Value x = OneIn(4) ? Like(state[i].shape()) : Recent(state[i].shape());
-    if (x.instruction == next[i]) x = Fitted(Converted(inner.values.back(), x.type()), x.dims());
-    next[i] = Bounded(x, state[i].bound).instruction;
-  }
-  body->set_root(pack(next));
-  scope_ = outer;
-
-  const std::vector<Instruction*> last = b().Leaves(b().While(initial, condition, body));
-  for (size_t i = OneIn(4) ? 0 : 2; i < state.size(); ++i) {
-    if (!OneIn(6)) Keep({last[i], state[i].bound});
-  }
-}
-
-// A loop as vmap makes it: it goes on while any element counts down, and keeps those that are done.
-void Generator::MaskedLoop() {
-  Value x = AnyOfRank(1, 3);
-  if (scope_->depth == kMaxDepth || ExactLimit(x.type()) < 256 || x.type() == kPred) return;
-  x = Bounded(x, 8);
-  const Shape counts(kS32, x.dims());
-  Instruction* trips = b().Binary(Opcode::kAnd, Like(counts).instruction, b().Int(kS32, 3));
-  Instruction* initial = b().Tuple({trips, x.instruction});
-  Builder test(*case_.module.AddComputation("any_active"));
-  Builder body(*case_.module.AddComputation("step_active"));
-  auto is_active = [&](Builder& f, Instruction* left) {
-    return f.Compare(Direction::kGt, left, f.Int(kS32, 0));
-  };
-  Instruction* active = is_active(test, test.GetTupleElement(test.Parameter(0, initial->shape), 0));
-  test.computation().set_root(test.Reduce(active, test.Int(kPred, 0), Sequence(x.rank()),
-                                          AddReducer(case_.module, Opcode::kOr, kPred)));
-  const std::vector<Instruction*> state = body.Leaves(body.Parameter(0, initial->shape));
-  active = is_active(body, state[0]);
-  Instruction* fewer = body.Binary(Opcode::kSubtract, state[0], body.Int(kS32, 1));
-  Instruction* twice = body.Binary(Opcode::kAdd, state[1], state[1]);
-  body.computation().set_root(
-      body.Tuple({body.Select(active, fewer, state[0]), body.Select(active, twice, state[1])}));
-  Instruction* loop = b().While(initial, &test.computation(), &body.computation());
-  Keep({b().GetTupleElement(loop, 1), 8 * x.bound});
-}
-
-void Generator::Conditional() {
-  if (scope_->depth == kMaxDepth) return;
-  std::vector<Value> arguments;
-  std::vector<Instruction*> operands;
-  for (int64_t n = Between(1, 3); n > 0; --n)
-    operands.push_back(arguments.emplace_back(Any()).instruction);
-  std::vector<Value> results;
-  for (int64_t n = Between(1, 3); n > 0; --n)
-    results.push_back(arguments[Below(std::ssize(arguments))]);
-  const bool by_pred = OneIn(2);
-  const bool is_call = OneIn(6);
-  Instruction* tuple = b().Tuple(operands);
-  Instruction::List inputs;
-  if (!is_call)
-    inputs.push_back(by_pred ? Like(Shape::Scalar(kPred)).instruction
-                             : b().Convert(Index(2), kS32));
-  Instruction branching(is_call ? Opcode::kCall : Opcode::kConditional, {}, inputs);
-  for (int64_t n = is_call ? 1 : by_pred ? 2 : Between(1, 3); n > 0; --n) {
-    Computation* branch = case_.module.AddComputation("branch");
-    Scope inner = {Builder(*branch), {}, scope_->depth + 1};
-    Scope* outer = std::exchange(scope_, &inner);
-    const std::vector<Instruction*> leaves = b().Leaves(b().Parameter(0, tuple->shape));
-    for (size_t i = 0; i < leaves.size(); ++i)
-      inner.values.push_back({leaves[i], arguments[i].bound});
-    for (int64_t count = Below(4); count > 0; --count)
-      !in_map_&& OneIn(4) ? Update() : AddOperation();
-    std::vector<Instruction*> values;
-    for (Value& result : results) {
-      const Value x = Recent(result.shape());
-      values.push_back(x.instruction);
-      result.bound = std::max(result.bound, x.bound);
-    }
-    branch->set_root(b().Tuple(values));
-    scope_ = outer;
-    branching.operands.push_back(tuple);
-    branching.called.push_back(branch);
-    branching.shape = branch->root()->shape;
-  }
-  const std::vector<Instruction*> leaves = b().Leaves(b().Add(std::move(branching)));
-  for (size_t i = 0; i < leaves.size(); ++i) Keep({leaves[i], results[i].bound});
-}
-
-void Generator::Map() {
-  const Value x = Any();
-  const Value y = Like({DrawType(), x.dims()});
-  if (x.shape().element_count() > 6000) return;
-  Computation* function = case_.module.AddComputation("mapped");
-  Scope inner = {Builder(*function), {}, 1};
-  Scope* outer = std::exchange(scope_, &inner);
-  inner.values = {{b().Parameter(1, Shape::Scalar(y.type())), y.bound},
-                  {b().Parameter(0, Shape::Scalar(x.type())), x.bound}};
-  in_map_ = true;
-  for (int64_t n = Below(5); n > 0; --n) AddOperation();
-  in_map_ = false;
-  const Value result = inner.values.back();
-  function->set_root(result.instruction);
-  scope_ = outer;
-  Instruction* map =
-      b().Add(Opcode::kMap, {result.type(), x.dims()}, {x.instruction, y.instruction});
-  map->called = {function};
-  Keep({map, result.bound});
 }
 
 void Generator::Donate() {
@@ -209,7 +67,7 @@ Case Generator::Run() && {
   for (const Instruction* each : entry->instructions()) {
     for (const Instruction* operand : each->operands) used[operand->id] = true;
   }
-  std::vector<Instruction*> results = close_results_;
+  std::vector<Instruction*> results = named_results_;
   for (const Value& each : scope.values) {
     if (used[each.instruction->id] ? OneIn(10) : !OneIn(10)) results.push_back(each.instruction);
   }

@@ -4,6 +4,8 @@
 // rounds. So each float array has a bound under which its finite elements are whole numbers, and an
 // operand is first brought under a smaller one if a result might not fit its type. Arrays with
 // arbitrary bits are only moved, compared, converted, and added where that rounds just once.
+//
+// Inexact arithmetic is checked by identities instead: an expression equals its copy, to the bit.
 
 #ifndef HLOD_TESTS_RANDOM_GENERATOR_H_
 #define HLOD_TESTS_RANDOM_GENERATOR_H_
@@ -15,6 +17,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "compiler/hlo/module.h"
 #include "compiler/rewrite/builder.h"
 
@@ -28,6 +31,7 @@ struct Case {
 // The entry's root is a tuple of arrays. Instructions with one of these names may be compared.
 inline constexpr std::string_view kExactName = "exact";
 inline constexpr std::string_view kCloseName = "close";  // To a relative error of 1e-4.
+inline constexpr std::string_view kTrueName = "holds";   // A pred[] that must be true.
 
 Case GenerateCase(uint64_t seed);
 
@@ -54,6 +58,7 @@ class Generator {
   Case Run() &&;
 
  private:
+  static constexpr int kMaxDepth = 2;  // Of loops and branches.
   static constexpr double kUnbounded = INFINITY;
 
   struct Value {
@@ -124,15 +129,40 @@ class Generator {
   void Convolution();
   void Normalize();
   void Pairwise();
+  void ReduceInOrder(const Value& x);
+  void Histogram();
   void JoinSlices();
   void ReduceTwoArrays();
   Opcode DrawReducer(Value& x, int64_t terms);
 
-  // generator.cc: control flow.
+  // rare.cc: what has a pass or a library routine of its own.
+  void Bitcast();
+  void Fourier();
+  void RandomBits();
+  void TriangularSolve();
+  void Feed();
+  void DynamicSizes();
+  Value SmallWholes(const Shape& shape);
+
+  // identities.cc.
+  class InexactFormula;
+  std::vector<Instruction*> InexactArrays();
+  void TwinAcrossBoundary();
+  void TwinInLoopTest();
+  void MaximumIsAmongElements();
+  void Require(Instruction* holds);
+
+  // control.cc.
+  void CountedLoop(int64_t trips, const std::vector<Value>& state,
+                   absl::FunctionRef<Instruction::List(Builder&, Instruction::List)> step);
+  void SumOfProducts();
+  void Stencil();
   void While();
   void MaskedLoop();
   void Conditional();
   void Map();
+
+  // generator.cc.
   Value Recent(const Shape& shape);
   void Donate();
 
@@ -144,7 +174,7 @@ class Generator {
   bool has_specials_;    // NaNs and infinities among the inputs.
   std::vector<ElementType> types_;
   Dims sizes_;
-  std::vector<Instruction*> close_results_;
+  std::vector<Instruction*> named_results_;
 };
 
 }  // namespace hlod

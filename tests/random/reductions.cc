@@ -37,6 +37,7 @@ Opcode Generator::DrawReducer(Value& x, int64_t terms) {
 
 void Generator::Reduce() {
   Value x = AnyOfRank(1, 6);
+  if (OneIn(12)) return ReduceInOrder(Converted(x, kS32));
   const Dims dims = OneIn(2) ? Dims{OneIn(2) ? x.rank() - 1 : Below(x.rank())} : SomeDims(x.rank());
   if (dims.size() != 1 || IsComplex(x.type()) || x.type() == kF8E8M0Fnu || !OneIn(5)) {
     const Opcode opcode = DrawReducer(x, Product(Pick(x.dims(), dims)));
@@ -51,6 +52,7 @@ void Generator::Reduce() {
   // JAX's argmax. Among several NaNs, its result depends on the order.
   x = WithoutNans(x, 1);
   const bool is_float = IsFloat(x.type());
+  const ElementType position = OneOf({kS32, kS64});
   auto argmax = [&](Builder& f, const std::vector<Instruction*>& p) {
     Instruction* wins = f.Compare(Direction::kGt, p[0], p[2]);
     if (is_float) wins = f.Binary(Opcode::kOr, wins, f.Compare(Direction::kNe, p[0], p[0]));
@@ -60,12 +62,40 @@ void Generator::Reduce() {
         {f.Select(wins, p[0], p[2]), f.Select(f.Binary(Opcode::kOr, wins, tie), p[1], p[3])});
   };
   const Dims kept = Pick(x.dims(), OtherDims(x.rank(), dims));
-  Instruction* reduce = b().Add(Opcode::kReduce, Shape::Tuple({{x.type(), kept}, {kS32, kept}}),
-                                {x.instruction, b().Iota({kS32, x.dims()}, dims[0]),
-                                 b().Constant(Literal::Lowest(x.type())), b().Int(kS32, 0)});
+  Instruction* reduce = b().Add(Opcode::kReduce, Shape::Tuple({{x.type(), kept}, {position, kept}}),
+                                {x.instruction, b().Iota({position, x.dims()}, dims[0]),
+                                 b().Constant(Literal::Lowest(x.type())), b().Int(position, 0)});
   reduce->dimensions = dims;
-  reduce->called = {AddScalarFunction(case_.module, {x.type(), kS32, x.type(), kS32}, argmax)};
+  reduce->called = {
+      AddScalarFunction(case_.module, {x.type(), position, x.type(), position}, argmax)};
   Keep({b().GetTupleElement(reduce, 1)});
+}
+
+// 3 * a + b tells every order of the terms from every other.
+void Generator::ReduceInOrder(const Value& x) {
+  auto horner = [](Builder& f, const std::vector<Instruction*>& p) {
+    return f.Binary(Opcode::kAdd, f.Binary(Opcode::kMultiply, p[0], f.Int(kS32, 3)), p[1]);
+  };
+  Keep({b().Reduce(x.instruction, b().Int(kS32, 0), SomeDims(x.rank()),
+                   AddScalarFunction(case_.module, {kS32, kS32}, horner))});
+}
+
+// Many updates of a small array.
+void Generator::Histogram() {
+  const int64_t count = max_elements_ > 6000 ? OneOf({16'411, 32'768, 40'009}) : DrawSize();
+  const int64_t bins = Between(1, 9);
+  const Dims row = OneIn(3) ? Dims{Between(1, 3)} : Dims{};
+  Value updates = Like({DrawType(), Join({count}, row)});
+  const Opcode opcode = DrawReducer(updates, count + 1);
+  Instruction* start = b().Broadcast(b().Int(updates.type(), 0), Join({bins}, row));
+  Instruction* scatter = b().Add(Opcode::kScatter, start->shape,
+                                 {start, Index(bins - 1, {count}), updates.instruction});
+  scatter->mutable_attributes().indexing = {.window = Sequence(std::ssize(row), 1),
+                                            .collapsed = {0},
+                                            .index_map = {0},
+                                            .index_vector_dim = 1};
+  scatter->called = {AddReducer(case_.module, opcode, updates.type())};
+  Keep({scatter, updates.bound});
 }
 
 void Generator::Window() {
@@ -226,8 +256,8 @@ void Generator::Normalize() {
       b().Binary(Opcode::kSubtract, x.instruction, spread(Opcode::kMaximum, x.instruction));
   if (is_softmax) {
     Instruction* weights = b().Unary(Opcode::kExponential, centred);
-    close_results_.push_back(b().Binary(Opcode::kDivide, weights, spread(Opcode::kAdd, weights)));
-    close_results_.back()->name = kCloseName;
+    named_results_.push_back(b().Binary(Opcode::kDivide, weights, spread(Opcode::kAdd, weights)));
+    named_results_.back()->name = kCloseName;
   } else {
     Keep({b().Binary(Opcode::kAdd, centred, spread(Opcode::kAdd, centred)),
           x.bound * static_cast<double>(2 * x.dims()[dim] + 2)});
@@ -243,6 +273,10 @@ void Generator::Pairwise() {
     return b().Broadcast(points.instruction, dims, positions);
   };
   Instruction* from = spread({0, 2});
+  if (OneIn(4)) {
+    const Value points = Like({kS32, Pick(dims, {1, 2})});
+    ReduceInOrder({b().Broadcast(points.instruction, dims, {1, 2})});
+  }
   Instruction* apart = b().Binary(Opcode::kSubtract, from, spread({1, 2}));
   Instruction* squares = b().Binary(Opcode::kMultiply, apart, apart);
   for (int64_t n = Between(1, 2); n > 0; --n) {
@@ -251,6 +285,7 @@ void Generator::Pairwise() {
                      AddReducer(case_.module, Opcode::kAdd, kF32)),
           256 * static_cast<double>(Product(Pick(dims, reduced)))});
   }
+  if (OneIn(3)) Keep({from, 8});
 }
 
 // A reduce, reduce-window or scatter of two arrays at once.

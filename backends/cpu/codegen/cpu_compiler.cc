@@ -6,13 +6,15 @@
 #include "backends/cpu/codegen/machine_code.h"
 #include "backends/cpu/codegen/program_builder.h"
 #include "backends/cpu/runtime/isa.h"
+#include "backends/cpu/runtime/kept_operands.h"
 #include "backends/llvm/compile_phases.h"
 #include "backends/llvm/kernel_set.h"
 #include "compiler/base/status_macros.h"
 #include "compiler/hlo/parser.h"
 
 namespace hlod::cpu {
-absl::StatusOr<CompiledProgram> Compile(Module&& module, const CompileOptions& options) {
+absl::StatusOr<CompiledProgram> Compile(Module&& module, const CompileOptions& options,
+                                        const Tuning& tuning) {
   Isa isa = HostIsa();
   if (!options.architecture.empty()) {
     HLOD_ASSIGN_OR_RETURN(isa, IsaNamed(options.architecture));
@@ -21,14 +23,16 @@ absl::StatusOr<CompiledProgram> Compile(Module&& module, const CompileOptions& o
   wire::Program& program = *google::protobuf::Arena::Create<wire::Program>(&arena);
   program.set_isa(static_cast<uint32_t>(isa));
   auto plan = [&](const BufferAssignment& assignment, KernelSet& kernels) {
-    return BuildProgram(module, assignment, kernels, program);
+    return BuildProgram(module, assignment, tuning, kernels, program);
   };
   auto link = [&](const KernelSet& kernels) { return LinkKernels(kernels, program); };
-  HLOD_ASSIGN_OR_RETURN(
-      CompiledProgram compiled,
-      CompileInPhases(module, options,
-                      {Hardware::kCpu, KernelTargetFor(isa), plan, link, &program}));
-  compiled.temp_bytes = program.scratch_bytes() + program.tile_bytes() * UsableCores();
+  HLOD_ASSIGN_OR_RETURN(CompiledProgram compiled,
+                        CompileInPhases(module, options,
+                                        {Hardware::kCpu, tuning.passes,
+                                         KernelTargetFor(isa, tuning), plan, link, &program}));
+  compiled.temp_bytes =
+      program.scratch_bytes() +
+      (program.tile_bytes() + KeptOperands(program, UsableCores()).bytes()) * UsableCores();
   return compiled;
 }
 

@@ -3,12 +3,14 @@
 
 #include "absl/status/statusor.h"
 #include "backends/backend.h"
+#include "backends/cpu/codegen/tuning.h"
 #include "compiler/hlo/module.h"
 
 namespace hlod::cpu {
 
 // Compiles a verified module to a program for cpu::Load. Several threads may call it at once.
-absl::StatusOr<CompiledProgram> Compile(Module&& module, const CompileOptions& options);
+absl::StatusOr<CompiledProgram> Compile(Module&& module, const CompileOptions& options,
+                                        const Tuning& tuning = {});
 
 // Does LLVM's one-time set-up, so that the first compile does not pay for it.
 void WarmUpCompiler();

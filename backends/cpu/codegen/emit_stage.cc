@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compiler/kernel/operators.h"
+#include "compiler/kernel/running_total.h"
 #include "compiler/kernel/stage_lowering.h"
 #include "compiler/rewrite/patterns.h"
 
@@ -61,6 +62,7 @@ class Emission {
   Elements MergeRows(const Instruction& reduction, std::vector<Elements> rows);
   Elements MergeTotals(const Instruction& reduction, const std::vector<Accumulator>& totals);
   void Accumulate(const Instruction& reduction, const Accumulator& accumulator);
+  Elements ScanLanes(const Instruction& scan, Elements terms, int lanes, bool is_wide);
 
   const Stage& stage_;
   Nest& nest_;
@@ -174,13 +176,20 @@ void Emission::Reduce() {
       totals.emplace_back();
       for (int i = 0; i < count; ++i) totals.back().emplace_back(builder_, start, lanes);
     }
-    nest_.Inner([&] {
+    kernel::BlockedSums sums(builder_);
+    for (size_t i = 0; plan.blocking && i < totals.size(); ++i) {
+      if (!IsFloatSum(*stage_.heroes[i])) continue;
+      for (const Accumulator& total : totals[i]) sums.Watch(total);
+    }
+    auto take_terms = [&] {
       nest_.ForEachTotal([&](int total) {
         for (size_t i = 0; i < totals.size(); ++i) Accumulate(*stage_.heroes[i], totals[i][total]);
         lowering_.StoreOutputs(stage_.heroes[0]->operand(0)->shape.element_count(),
                                [&](const Dims& sizes) { return nest_.Coordinates(sizes); });
       });
-    });
+    };
+    nest_.Inner(take_terms, &sums);
+    sums.Finish();
     for (size_t i = 0; i < totals.size(); ++i) {
       const Instruction& hero = *stage_.heroes[i];
       Elements total = MergeTotals(hero, totals[i]);
@@ -193,13 +202,29 @@ void Emission::Reduce() {
   });
 }
 
-// Within a vector, a running total takes log2(lanes) shifts.
+// The running totals within one vector of terms, which take log2(lanes) shifts.
+Elements Emission::ScanLanes(const Instruction& scan, Elements terms, int lanes, bool is_wide) {
+  Elements identity = {ConstantElement(builder_, *IdentityFor(scan))};
+  terms[0] = {builder_.Splat(terms[0].real, lanes), builder_.Splat(terms[0].imag, lanes)};
+  if (is_wide) {
+    identity[0] = kernel::WideSum::Widened(identity[0]);
+    terms[0] = kernel::WideSum::Widened(terms[0]);
+  }
+  for (int by = 1; by < lanes; by *= 2) {
+    auto shifted = [&](int lane) { return lane >= by ? lane - by : lanes; };
+    terms = lowering_.Merge(scan, Shuffle(terms, identity, lanes, shifted), terms);
+  }
+  return terms;
+}
+
 void Emission::Scan() {
   const Instruction& hero = *stage_.heroes[0];
   const Cumulative scan = *AsCumulative(hero);
   const Dims& sizes = LeafSizes(hero);
+  const bool is_long = kernel::IsLongSum(hero, builder_.traits());
   Outer([&] {
-    const Accumulator running(builder_, lowering_.InitialValues(hero), nest_.lanes());
+    const kernel::RunningTotal running(lowering_, hero, lowering_.InitialValues(hero),
+                                       nest_.lanes(), is_long);
     nest_.Inner([&] {
       Indices at = nest_.Coordinates(sizes);
       if (scan.reversed) at[scan.dimension] = Index(sizes[scan.dimension] - 1) - at[scan.dimension];
@@ -207,18 +232,9 @@ void Emission::Scan() {
       for (int64_t i = 0; i < hero.operand_count() / 2; ++i)
         next.push_back(lowering_.At(hero.operand(i), at));
       const int lanes = nest_.vectorizes_serial() ? nest_.lanes() : 1;
-      if (lanes > 1) {
-        next[0] = {builder_.Splat(next[0].real, lanes), builder_.Splat(next[0].imag, lanes)};
-        const Elements identity = {ConstantElement(builder_, *IdentityFor(hero))};
-        for (int by = 1; by < lanes; by *= 2) {
-          auto shifted = [&](int lane) { return lane >= by ? lane - by : lanes; };
-          next = lowering_.Merge(hero, Shuffle(next, identity, lanes, shifted), next);
-        }
-      }
-      const Elements before = running.Get();
-      const Elements total =
-          scan.reversed ? lowering_.Merge(hero, next, before) : lowering_.Merge(hero, before, next);
-      running.Set(lanes > 1 ? lowering_.Merge(hero, before, Lanes(next, lanes - 1, 1)) : total);
+      if (lanes > 1) next = ScanLanes(hero, next, lanes, is_long);
+      const Elements total = running.With(next);
+      running.Take(lanes > 1 ? Lanes(next, lanes - 1, 1) : next);
       lowering_.Bind(&hero, at, Lowering::Finish(hero, total));
       lowering_.StoreOutputs(Product(sizes), [&](const Dims&) { return at; });
     });
@@ -285,6 +301,7 @@ IterationSpace StageEmitter::SpaceOf(int64_t nest) const {
   if (hero.opcode == Opcode::kDynamicUpdateSlice) return Independent(hero.operand(1)->shape.dims());
   if (hero.opcode == Opcode::kScatter) return SpaceOfScatter(hero);
   IterationSpace space = Independent(hero.operand(0)->shape.dims());
+  space.is_pinned = hero.pinned;
   if (stage_.kind == StageKind::kScan) {
     space.serial[AsCumulative(hero)->dimension] = true;
     space.serial_vectorizes = IdentityFor(hero).has_value();
@@ -294,6 +311,8 @@ IterationSpace StageEmitter::SpaceOf(int64_t nest) const {
   space.splits_totals =
       std::ranges::all_of(stage_.heroes, [](auto* each) { return IdentityFor(*each).has_value(); });
   space.serial_vectorizes = kernel::ReducesInAnyOrder(stage_);
+  space.sums_floats =
+      std::ranges::any_of(stage_.heroes, [](auto* each) { return IsFloatSum(*each); });
   return space;
 }
 

@@ -29,6 +29,7 @@ void DescribeProduct(const Instruction& instruction, wire::MatrixProduct& step) 
   };
   for (const MatrixProduct::Axis& axis : product.lhs_rows) set(step.add_lhs_rows(), axis);
   for (const MatrixProduct::Axis& axis : product.lhs_depth) set(step.add_lhs_depth(), axis);
+  step.set_pinned(instruction.pinned);
   step.set_columns(product.columns);
   step.set_rhs_depth_stride(product.rhs_depth_stride);
   step.set_rhs_column_stride(product.rhs_column_stride);

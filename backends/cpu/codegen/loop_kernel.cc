@@ -12,26 +12,26 @@ namespace {
 using kernel::BufferId;
 using kernel::Index;
 
-constexpr double kMaxStageWork = 40'000;
-constexpr double kMaxTypicalWork = 2'000;  // The median stage's.
-constexpr int64_t kMaxLocalBytes = 256;
-
 class CpuLoopEmitter final : public LoopEmitter {
  public:
-  using LoopEmitter::LoopEmitter;
+  CpuLoopEmitter(const BufferAssignment& assignment, const kernel::Traits& traits,
+                 const Tuning& tuning)
+      : LoopEmitter(assignment, traits), tuning_(tuning) {}
 
  private:
   std::optional<BufferId> NewFastBuffer(int64_t bytes) override {
-    return bytes <= kMaxLocalBytes ? std::optional(builder_.Local(bytes)) : std::nullopt;
+    return bytes <= tuning_.max_local_bytes ? std::optional(builder_.Local(bytes)) : std::nullopt;
   }
 
   void Copy(kernel::Type type, int64_t count, BufferId from, BufferId to) override {
-    const int lanes = count < 4 ? 1 : builder_.traits().vector_bytes / ByteWidth(type);
+    const int lanes = count < tuning_.min_vectorized_elements
+                          ? 1
+                          : builder_.traits().vector_bytes / ByteWidth(type);
     auto move = [&](const Index& first, int width) {
       const Index at = first + algebra_.Lane(width);
       algebra_.Store(to, at, algebra_.Load(type, from, at));
     };
-    if (count * ByteWidth(type) > kMaxLocalBytes) {
+    if (count * ByteWidth(type) > tuning_.max_local_bytes) {
       algebra_.For(count / lanes, [&](const Index& trip) { move(trip * lanes, lanes); });
     } else {
       for (int64_t first = 0; first + lanes <= count; first += lanes) move(first, lanes);
@@ -43,13 +43,16 @@ class CpuLoopEmitter final : public LoopEmitter {
     std::vector<StageBuffer> whole;
     for (BufferId buffer : buffers) whole.push_back({buffer});
     const StageEmitter emitter(*fusion.called[0]);
-    return cpu::EmitStage(emitter, algebra_, whole, {.serial = true, .embedded = true}).status();
+    return cpu::EmitStage(emitter, algebra_, whole, tuning_, {.serial = true, .embedded = true})
+        .status();
   }
+
+  const Tuning& tuning_;
 };
 
 }  // namespace
 
-bool FitsOneKernel(const Instruction& loop) {
+bool FitsOneKernel(const Instruction& loop, const Tuning& tuning) {
   const std::optional<std::vector<const Instruction*>> steps = StepsWithin(loop);
   if (!steps) return false;
   std::vector<double> work;
@@ -57,13 +60,15 @@ bool FitsOneKernel(const Instruction& loop) {
     if (step->opcode == Opcode::kFusion) work.push_back(WorkOfStep(*step));
   }
   std::ranges::sort(work);
-  return work.empty() || (work.back() <= kMaxStageWork && work[work.size() / 2] <= kMaxTypicalWork);
+  return work.empty() ||
+         (work.back() <= static_cast<double>(tuning.max_embedded_work) &&
+          work[work.size() / 2] <= static_cast<double>(tuning.max_median_embedded_work));
 }
 
 absl::StatusOr<LoopKernel> BuildLoopKernel(const Instruction& loop,
                                            const BufferAssignment& assignment,
-                                           const kernel::Traits& traits) {
-  return CpuLoopEmitter(assignment, traits).Run(loop);
+                                           const kernel::Traits& traits, const Tuning& tuning) {
+  return CpuLoopEmitter(assignment, traits, tuning).Run(loop);
 }
 
 }  // namespace hlod::cpu

@@ -9,6 +9,7 @@
 #include "backends/cpu/codegen/link.h"
 #include "backends/cpu/select/quick_passes.h"
 #include "compiler/base/status_macros.h"
+#include "compiler/target/tuning_key.h"
 
 namespace hlod::cpu {
 namespace {
@@ -24,23 +25,28 @@ kernel::Traits TraitsOf(Isa isa) {
 
 }  // namespace
 
-KernelTarget KernelTargetFor(Isa isa) {
+KernelTarget KernelTargetFor(Isa isa, const Tuning& tuning) {
+  kernel::Traits traits = TraitsOf(isa);
+  traits.sum_block = tuning.passes.sum_block;
   constexpr const char* kProcessors[] = {"x86-64", "x86-64-v3", "x86-64-v4"};
   auto add_function = [isa](const kernel::Kernel& kernel, llvm::Module& module) {
     AddFunction(kernel, isa, module);
   };
-  auto finish = [isa](const kernel::Kernel& kernel,
-                      std::string_view object) -> absl::StatusOr<CompiledKernel> {
+  auto finish = [traits, least_cycles = static_cast<double>(tuning.least_reported_cycles)](
+                    const kernel::Kernel& kernel,
+                    std::string_view object) -> absl::StatusOr<CompiledKernel> {
     HLOD_ASSIGN_OR_RETURN(std::string image, LinkImage(object));
     return CompiledKernel{std::move(image), kernel.tasks,
-                          EstimateCost(kernel, TraitsOf(isa)).cycles};
+                          std::max(EstimateCost(kernel, traits).cycles, least_cycles)};
   };
   return {{.triple = "x86_64-unknown-linux-gnu",
            .processor = kProcessors[static_cast<int>(isa)],
            .add_function = add_function,
-           .new_quick_passes = isa == Isa::kBaseline ? nullptr : NewQuickPasses},
-          TraitsOf(isa),
-          finish};
+           .new_quick_passes =
+               isa == Isa::kBaseline || tuning.uses_own_selector == 0 ? nullptr : NewQuickPasses},
+          traits,
+          finish,
+          TuningKey(tuning)};
 }
 
 }  // namespace hlod::cpu

@@ -17,6 +17,13 @@ int64_t LoopPlan::Tasks() const {
   return tasks;
 }
 
+Dims LoopPlan::InnerTrips() const {
+  Dims trips;
+  for (const int64_t axis : DimSpan(order).subspan(outer)) trips.push_back(TripsOf(axis));
+  if (!trips.empty()) trips.back() /= step;
+  return trips;
+}
+
 void Nest::Trip(int64_t axis, const Index& trip, Body body) {
   const bool vector = axis == plan_.vector_axis;
   indices_[axis] = vector ? trip * plan_.lanes + algebra_.Lane(plan_.lanes) : trip;
@@ -41,10 +48,14 @@ void Nest::For(int64_t level, int64_t trips, absl::FunctionRef<void(const Index&
   const int64_t each = Product(Pick(plan_.extents, DimSpan(plan_.order).subspan(level + 1)));
   const bool polls =
       trips * each >= kLongKernelWork && (each >= 64 || trips >= kLongKernelWork / 4);
-  algebra_.For(trips, [&](const Index& trip) {
+  auto polling_body = [&](const Index& trip) {
     if (polls) algebra_.builder().ReturnIfCancelled();
     body(trip);
-  });
+  };
+  if (!plan_.blocking || level != plan_.outer + plan_.blocking->level)
+    return algebra_.For(trips, polling_body);
+  ForInBlocks(algebra_, trips, plan_.blocking->iterations, polling_body,
+              [&] { sums_->EndBlock(); });
 }
 
 void Nest::Open(int64_t level, int64_t limit, Body body) {
@@ -72,9 +83,31 @@ void Nest::Open(int64_t level, int64_t limit, Body body) {
   if (axis == plan_.vector_axis && plan_.extents[axis] % plan_.lanes != 0) Rest(axis, inner);
 }
 
+void Nest::Inner(Body body, const kernel::BlockedSums* sums) {
+  sums_ = sums;
+  Open(plan_.outer, std::ssize(plan_.order), body);
+}
+
+// Takes those of the call's tasks that belong to this plan.
+void Nest::UnevenTiles(Body body) {
+  kernel::Builder& builder = algebra_.builder();
+  const int64_t first = plan_.uneven->first;
+  const int64_t limit = first + plan_.extents[0];
+  const kernel::Value begin = AtLeast(builder.Begin(), first);
+  const kernel::Value end = AtMost(builder.End(), limit);
+  builder.If(begin < end, 1, [&] {
+    builder.For(begin, end, static_cast<double>(limit - first), [&](kernel::Value task) {
+      task_ = algebra_.Atom(task, {first, limit - 1});
+      body();
+    });
+  });
+  task_ = 0;
+}
+
 void Nest::Outer(Body body) {
   auto inner = [&] { Open(plan_.distributed, plan_.outer, body); };
   if (plan_.distributed == 0) return inner();
+  if (plan_.uneven) return UnevenTiles(inner);
 
   kernel::Builder& builder = algebra_.builder();
   const int64_t tasks = plan_.Tasks();
@@ -111,15 +144,15 @@ void Nest::ForEachTotal(absl::FunctionRef<void(int)> body) {
   lanes_ = lanes;
 }
 
-Indices Nest::Coordinates(DimSpan sizes) const {
-  return algebra_.Reshape(indices_, plan_.extents, sizes);
-}
-
-Indices Nest::IndependentCoordinates(DimSpan sizes) const {
+Indices Nest::Position(DimSpan sizes, bool with_serial_axes) const {
   Indices indices;
   Dims extents;
-  for (size_t axis = 0; axis < indices_.size(); ++axis) {
-    if (plan_.serial[axis]) continue;
+  if (plan_.uneven) {
+    indices = {task_ * plan_.uneven->stride + indices_[1]};
+    extents = {plan_.uneven->whole_extent};
+  }
+  for (size_t axis = plan_.uneven ? 2 : 0; axis < indices_.size(); ++axis) {
+    if (plan_.serial[axis] && !with_serial_axes) continue;
     indices.push_back(indices_[axis]);
     extents.push_back(plan_.extents[axis]);
   }

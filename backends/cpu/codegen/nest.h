@@ -4,11 +4,13 @@
 #define HLOD_BACKENDS_CPU_CODEGEN_NEST_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "compiler/hlo/shape.h"
 #include "compiler/kernel/index.h"
+#include "compiler/kernel/long_sum.h"
 
 namespace hlod::cpu {
 
@@ -20,6 +22,8 @@ struct IterationSpace {
   int64_t batches = 1;            // Equal runs of those outermost trips, which are independent.
   bool serial_vectorizes = false;
   bool splits_totals = false;  // A reduction whose every reducer has an identity.
+  bool sums_floats = false;    // A reduction, of which at least one does.
+  bool is_pinned = false;      // The sizes alone must decide the order of the serial iterations.
 };
 
 inline constexpr int64_t kLongKernelWork = 1 << 24;  // In elements.
@@ -54,8 +58,21 @@ struct LoopPlan {
   Totals totals = Totals::kOne;
   int step = 1;
 
+  // Where a long sum empties its accumulators. The level counts from the first loop of Nest::Inner.
+  std::optional<kernel::Blocking> blocking;
+
+  // With uneven tiles, one plan is for the whole tiles and another for the last. Axis 0 counts
+  // tiles, and axis 1 runs within one, over a part of an axis of the space.
+  struct Tiles {
+    int64_t first;         // The task of the first tile that this plan covers.
+    int64_t stride;        // The extent of axis 1 in a whole tile,
+    int64_t whole_extent;  // and in all tiles together.
+  };
+  std::optional<Tiles> uneven;
+
   int64_t TripsOf(int64_t axis) const;  // Not counting a last vector that is shorter.
   int64_t Tasks() const;
+  Dims InnerTrips() const;  // Of each loop of Nest::Inner.
 };
 
 // Opens a plan's loops. A body may be called more than once: for whole vectors and for the rest, or
@@ -71,7 +88,7 @@ class Nest {
         counters_(plan.extents.size(), kernel::kNone) {}
 
   void Outer(Body body);
-  void Inner(Body body) { Open(plan_.outer, std::ssize(plan_.order), body); }
+  void Inner(Body body, const kernel::BlockedSums* sums = nullptr);
 
   const LoopPlan& plan() const { return plan_; }
   const std::vector<int32_t>& counters() const { return counters_; }  // Each axis's loop index.
@@ -86,20 +103,23 @@ class Nest {
 
   // The present position in an array with the elements of the whole space, or of its axes that are
   // not serial. Axes whose loops are not open count as 0.
-  kernel::Indices Coordinates(DimSpan sizes) const;
-  kernel::Indices IndependentCoordinates(DimSpan sizes) const;
+  kernel::Indices Coordinates(DimSpan sizes) const { return Position(sizes, true); }
+  kernel::Indices IndependentCoordinates(DimSpan sizes) const { return Position(sizes, false); }
 
  private:
   void Open(int64_t level, int64_t limit, Body body);
   void For(int64_t level, int64_t trips, absl::FunctionRef<void(const kernel::Index&)> body);
   void Trip(int64_t axis, const kernel::Index& trip, Body body);
   void Rest(int64_t axis, Body body);
+  void UnevenTiles(Body body);
+  kernel::Indices Position(DimSpan sizes, bool with_serial_axes) const;
 
   const LoopPlan& plan_;
   kernel::IndexAlgebra& algebra_;
   kernel::Indices indices_;
   std::vector<int32_t> counters_;
   kernel::Index task_;
+  const kernel::BlockedSums* sums_ = nullptr;
   int lanes_ = 1;
   int terms_ = 1;  // Of this trip.
 };

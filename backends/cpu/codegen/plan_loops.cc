@@ -2,307 +2,275 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
-#include <numeric>
 #include <optional>
 #include <utility>
-#include <vector>
 
+#include "backends/cpu/codegen/axes.h"
 #include "backends/cpu/codegen/cost_model.h"
 
 namespace hlod::cpu {
 namespace {
 
-using Use = kernel::IndexAlgebra::Use;
+// x86-64 has 16 or 32 vector registers, and a value that takes more than this many would spill.
+constexpr int kMaxRegistersPerValue = 8;
+constexpr int kMaxAccumulators = 4;
 
-constexpr int64_t kAmpleTasks = 32;
-constexpr int64_t kMaxUnrolledNodes = 320;
-constexpr size_t kAxesTried = 4;
-
-// How far one index moves for a step along each axis.
-struct Access {
-  Dims factors;
-  Use::Kind kind;
-};
-
+// Plans the loops over given axes.
 class Planner {
  public:
-  Planner(const StageEmitter& emitter, int64_t nest, const kernel::Traits& traits, Sharing sharing)
-      : emitter_(emitter),
-        nest_(nest),
-        traits_(traits),
-        sharing_(sharing),
-        space_(emitter.SpaceOf(nest)) {}
+  Planner(const Probe& probe, Axes axes, const Tuning& tuning, Sharing sharing)
+      : probe_(probe),
+        space_(probe.space()),
+        axes_(std::move(axes)),
+        tuning_(tuning),
+        sharing_(sharing) {}
 
-  LoopPlan Run();
+  LoopPlan Run() const;
 
  private:
-  KernelCost Try(const LoopPlan& plan, std::vector<Access>* accesses = nullptr) const;
-  int64_t rank() const { return std::ssize(axes_.extents); }
-  void MergeWithNext(int64_t axis);
-  void MergeContiguousAxes();
-  void SplitOffParts();
-  bool IsContiguous(int64_t axis) const;
-  bool CanVectorize(int64_t axis) const;
-  LoopPlan Arrange(int64_t vector_axis, int lanes) const;
-  int WidenedLanes(int64_t axis, int lanes) const;
+  int64_t body_nodes() const { return probe_.scalar_cost().hot_nodes; }
+  double scalar_cycles() const { return probe_.scalar_cost().cycles; }
+  bool has_tiny_body() const { return body_nodes() <= tuning_.max_tiny_nodes; }
+  bool is_scan() const { return probe_.kind() == StageKind::kScan; }
   bool IsLightReduction() const;
-  std::optional<LoopPlan> ByRows(LoopPlan plan, int native) const;
-  LoopPlan Widened(LoopPlan plan, int native) const;
+
+  // The lanes of one register, for the widest values in the body.
+  int register_lanes() const {
+    return probe_.traits().vector_bytes / std::max(probe_.scalar_cost().widest_bytes, 4);
+  }
+
+  // Choosing the vector axis.
+  bool CanVectorize(int64_t axis) const;
+  bool IsClearChoice(int64_t axis) const;
+  LoopPlan Arrange(int64_t vector_axis, int lanes) const;
+  void FollowCacheLines(LoopPlan& plan) const;
+  LoopPlan UnrolledIfSmall(LoopPlan plan) const;
+  LoopPlan Along(int64_t axis) const;
+  LoopPlan Cheapest() const;
+  LoopPlan Pinned() const;
+
+  // Keeping the core busy.
+  void ReduceRowsTogether(LoopPlan& plan) const;
+  void Widen(LoopPlan& plan) const;
+  void AddAccumulators(LoopPlan& plan) const;
+
+  // Sharing among threads.
+  void DistributeBatches(LoopPlan& plan) const;
   void Distribute(LoopPlan& plan) const;
 
-  const StageEmitter& emitter_;
-  int64_t nest_;
-  const kernel::Traits& traits_;
+  const Probe& probe_;
+  const IterationSpace& space_;
+  const Axes axes_;
+  const Tuning& tuning_;
   Sharing sharing_;
-  IterationSpace space_;
-  LoopPlan axes_;  // Only the extents, which are serial, and how many are distributed.
-  std::vector<Access> accesses_;
-  KernelCost scalar_;
 };
 
-KernelCost Planner::Try(const LoopPlan& plan, std::vector<Access>* accesses) const {
-  kernel::Builder builder(traits_);
-  kernel::IndexAlgebra algebra(builder);
-  if (accesses != nullptr) algebra.set_probing();
-  std::vector<StageBuffer> buffers;
-  for (const Instruction* x : emitter_.parameters())
-    buffers.push_back({builder.Local(x->shape.byte_size())});
-  for (const Instruction* x : emitter_.stage().outputs)
-    buffers.push_back({builder.Local(x->shape.byte_size())});
-  Nest nest(plan, algebra);
-  emitter_.Emit(nest_, nest, algebra, buffers).IgnoreError();  // The final emission reports it.
-  if (accesses != nullptr) {
-    for (const Use& use : algebra.uses()) {
-      Access& access = accesses->emplace_back(Dims(), use.kind);
-      for (int32_t counter : nest.counters()) access.factors.push_back(use.index.FactorOf(counter));
-    }
-  }
-  return EstimateCost(std::move(builder).Finish(1), traits_);
-}
-
-void Planner::MergeWithNext(int64_t axis) {
-  axes_.extents[axis + 1] *= axes_.extents[axis];
-  axes_.extents.erase(axes_.extents.begin() + axis);
-  axes_.serial.erase(axes_.serial.begin() + axis);
-  for (Access& access : accesses_) access.factors.erase(access.factors.begin() + axis);
-}
-
-void Planner::MergeContiguousAxes() {
-  for (int64_t axis = rank() - 2; axis >= 0; --axis) {
-    const bool contiguous = std::ranges::all_of(accesses_, [&](const Access& access) {
-      return access.factors[axis] == access.factors[axis + 1] * axes_.extents[axis + 1];
-    });
-    if (contiguous && axes_.serial[axis] == axes_.serial[axis + 1]) MergeWithNext(axis);
-  }
-}
-
-// Regroups the leading axes so that their extents multiply to the number of parts.
-void Planner::SplitOffParts() {
-  int64_t left = sharing_.parts;
-  for (int64_t axis = 0; left > 1; ++axis) {
-    while (left % axes_.extents[axis] != 0 && axes_.extents[axis] % left != 0) MergeWithNext(axis);
-    if (const int64_t rest = axes_.extents[axis] / left; rest > 1) {
-      axes_.extents[axis] = rest;
-      axes_.extents.insert(axes_.extents.begin() + axis, left);
-      axes_.serial.insert(axes_.serial.begin() + axis, false);
-      for (Access& access : accesses_) {
-        access.factors.insert(access.factors.begin() + axis, access.factors[axis] * rest);
-      }
-    }
-    left /= axes_.extents[axis];
-    ++axes_.distributed;
-  }
-}
-
-bool Planner::IsContiguous(int64_t axis) const {
-  return std::ranges::all_of(accesses_, [&](const Access& access) {
-    const int64_t factor = std::abs(access.factors[axis]);
-    return access.kind == Use::Kind::kNumber ||
-           factor <= (access.kind == Use::Kind::kAddress ? 1 : 0);
-  });
+bool Planner::IsLightReduction() const {
+  return space_.splits_totals && body_nodes() <= tuning_.max_light_nodes &&
+         scalar_cycles() > static_cast<double>(tuning_.min_light_cycles);
 }
 
 bool Planner::CanVectorize(int64_t axis) const {
-  return axis >= axes_.distributed && (!axes_.serial[axis] || space_.serial_vectorizes);
+  if (axis < axes_.distributed()) return false;
+  return !axes_.is_serial(axis) || (space_.serial_vectorizes && !space_.is_pinned);
+}
+
+// A contiguous last axis needs no comparison with others, if it is long enough.
+bool Planner::IsClearChoice(int64_t axis) const {
+  int64_t vectors = 1;
+  if (axes_.is_serial(axis))
+    vectors = space_.splits_totals ? tuning_.vectors_per_merge : tuning_.vectors_per_argmax_merge;
+  return CanVectorize(axis) && axes_.IsContiguous(axis) &&
+         axes_.extent(axis) >= vectors * register_lanes();
 }
 
 LoopPlan Planner::Arrange(int64_t vector_axis, int lanes) const {
-  LoopPlan plan = axes_;
-  plan.vector_axis = vector_axis;
-  plan.lanes = lanes;
-  for (const bool serial : {space_.serial_outermost, !space_.serial_outermost}) {
-    plan.outer = std::ssize(plan.order);
-    for (int64_t axis = 0; axis < rank(); ++axis) {
-      if (axes_.serial[axis] == serial && axis != vector_axis) plan.order.push_back(axis);
-    }
-    if (vector_axis == LoopPlan::kScalar || axes_.serial[vector_axis] != serial) continue;
-    plan.order.push_back(vector_axis);
-
-    // Where the lanes of an access lie on different cache lines, go along those lines first.
-    const auto first = plan.order.begin() + std::max(plan.outer, axes_.distributed);
-    for (const Access& access : accesses_) {
-      if (serial || access.kind != Use::Kind::kAddress ||
-          std::abs(access.factors[vector_axis]) < 16)
-        continue;
-      auto* along = std::find_if(first, plan.order.end(),
-                                 [&](int64_t axis) { return access.factors[axis] == 1; });
-      if (along == plan.order.end()) continue;
-      std::rotate(along, along + 1, plan.order.end());
-      break;
-    }
-  }
+  LoopPlan plan = axes_.InOrder(space_.serial_outermost, vector_axis, lanes);
+  if (vector_axis != LoopPlan::kScalar && !axes_.is_serial(vector_axis)) FollowCacheLines(plan);
   return plan;
 }
 
-// Several registers to a value give the core independent chains to overlap, but each costs compile
-// time, so only kernels that run long enough get them.
-int Planner::WidenedLanes(int64_t axis, int lanes) const {
-  const int64_t extent = axes_.extents[axis];
-  const bool carries = emitter_.stage().kind == StageKind::kReduce;
-  const int64_t body = scalar_.hot_nodes;
-  if (emitter_.stage().kind == StageKind::kScan && axes_.serial[axis]) return lanes;
-  int factor = body <= 16 ? 4 : 2;
-  if (carries && !axes_.serial[axis] && body <= 16) factor = 8;
-  if (body > (scalar_.cycles > 2e7 ? 400 : 200) || scalar_.cycles < (carries ? 500 : 20'000))
-    factor = 1;
-  for (; factor > 1; factor /= 2) {
-    const int64_t wide = int64_t{lanes} * factor;
-    const bool whole = extent % wide == 0 || (extent % lanes != 0 && extent >= 4 * wide);
-    const bool undivided = std::ranges::none_of(accesses_, [&](const Access& access) {
-      return access.kind == Use::Kind::kDividend && access.factors[axis] != 0;
-    });
-    if (whole && undivided) break;
+// Where the lanes of an access lie on different cache lines, as in a transpose, the loop that goes
+// along those lines moves inside the vector loop.
+void Planner::FollowCacheLines(LoopPlan& plan) const {
+  auto* first =
+      plan.order.begin() + std::max(space_.serial_outermost ? plan.outer : 0, plan.distributed);
+  auto* limit = space_.serial_outermost ? plan.order.end() : plan.order.begin() + plan.outer;
+  for (const Axes::Access& access : axes_.accesses()) {
+    if (!access.is_address() || std::abs(access.strides[plan.vector_axis]) < tuning_.min_far_stride)
+      continue;
+    auto* along =
+        std::find_if(first, limit, [&](int64_t axis) { return access.strides[axis] == 1; });
+    if (along == limit) continue;
+    std::rotate(along, along + 1, limit);
+    return;
   }
-  return lanes * factor;
 }
 
-bool Planner::IsLightReduction() const {
-  return space_.splits_totals && scalar_.hot_nodes <= 24 && scalar_.cycles > 4'000;
+LoopPlan Planner::UnrolledIfSmall(LoopPlan plan) const {
+  const int64_t iterations = CeilDiv(Product(plan.extents), plan.lanes);
+  plan.unrolled = sharing_.embedded && !space_.is_pinned &&
+                  iterations <= tuning_.max_unrolled_iterations &&
+                  iterations * body_nodes() <= tuning_.max_unrolled_nodes;
+  return plan;
 }
 
-// Short rows spend their time in merging lanes, which several of them can do together.
-std::optional<LoopPlan> Planner::ByRows(LoopPlan plan, int native) const {
-  const int64_t extent = axes_.extents[plan.vector_axis];
+LoopPlan Planner::Along(int64_t axis) const {
+  const auto lanes = static_cast<int>(std::min<int64_t>(axes_.extent(axis), register_lanes()));
+  LoopPlan plan = UnrolledIfSmall(Arrange(axis, lanes));
+  if (!plan.unrolled && axes_.is_serial(axis) && axes_.IsContiguous(axis)) ReduceRowsTogether(plan);
+  return plan;
+}
+
+// Lowers the stage along each of the last few axes, and asks the cost model.
+LoopPlan Planner::Cheapest() const {
+  LoopPlan best = UnrolledIfSmall(Arrange(LoopPlan::kScalar, 1));
+  double least = best.unrolled ? probe_.CostOf(best).cycles : scalar_cycles();
+  int64_t tried = 0;
+  for (int64_t axis = axes_.rank() - 1; axis >= 0 && tried < tuning_.axes_tried; --axis) {
+    if (!CanVectorize(axis)) continue;
+    ++tried;
+    LoopPlan candidate = Along(axis);
+    if (const double cycles = probe_.CostOf(candidate).cycles; cycles < least) {
+      least = cycles;
+      best = std::move(candidate);
+    }
+  }
+  return best;
+}
+
+// For a pinned stage whose last axis is serial. The lanes decide the order of the terms, so they
+// depend on nothing but the extent and the type of the accumulator.
+LoopPlan Planner::Pinned() const {
+  const int64_t last = axes_.rank() - 1;
+  int64_t lanes = probe_.traits().vector_bytes / probe_.accumulator_bytes();
+  if (!is_scan() && axes_.extent(last) >= tuning_.max_short_row_vectors * lanes) lanes *= 2;
+  return Arrange(last, static_cast<int>(std::min(axes_.extent(last), lanes)));
+}
+
+// Short rows spend their time in merging lanes, which several of them can do together. The terms
+// stay vectors, and the rows become the vector axis.
+void Planner::ReduceRowsTogether(LoopPlan& plan) const {
+  if (!IsLightReduction() || plan.outer <= plan.distributed) return;
+  const int64_t row_axis = plan.order[plan.outer - 1];
+  const int64_t rows = axes_.extent(row_axis);
+  const int64_t row_length = axes_.extent(plan.vector_axis);
   const int terms = static_cast<int>(std::bit_floor<unsigned>(plan.lanes));
-  const int64_t rows = plan.outer > 0 ? plan.order[plan.outer - 1] : LoopPlan::kScalar;
-  if (!IsLightReduction() || !axes_.serial[plan.vector_axis] || terms < kRowsTogether ||
-      extent > 16 * native || rows < axes_.distributed || axes_.extents[rows] < 2 * kRowsTogether) {
-    return std::nullopt;
+  if (terms < kRowsTogether || rows < 2 * kRowsTogether ||
+      row_length > tuning_.max_short_row_vectors * register_lanes()) {
+    return;
   }
-  int together = extent <= 4 * terms ? terms : kRowsTogether;
+  int together = row_length <= tuning_.max_tiny_row_vectors * terms ? terms : kRowsTogether;
   while (together > kRowsTogether &&
-         (2 * together > axes_.extents[rows] || together * scalar_.hot_nodes > 192))
+         (2 * together > rows || together * body_nodes() > tuning_.max_nodes_of_rows)) {
     together /= 2;
+  }
   plan.totals = LoopPlan::Totals::kByRow;
   plan.step = terms;
   plan.lanes = together;
-  plan.vector_axis = rows;
-  return plan;
+  plan.vector_axis = row_axis;
 }
 
-// A reduction with a light body waits on its totals, unless it has several under way.
-LoopPlan Planner::Widened(LoopPlan plan, int native) const {
+// Gives each value several registers.
+void Planner::Widen(LoopPlan& plan) const {
   const int64_t axis = plan.vector_axis;
-  const int64_t extent = axes_.extents[axis];
-  const bool light = IsLightReduction();
-  if (plan.lanes == native) plan.lanes = WidenedLanes(axis, native);
-  if (!light || axes_.serial[axis]) return plan;
-  const int most = scalar_.hot_nodes <= 16 ? 8 * native : 4 * native;
-  if (plan.lanes < most / 2) plan.lanes = static_cast<int>(std::min<int64_t>(extent, most));
-  const int step = std::min(most / plan.lanes, 4);
-  if (step > 1 && plan.outer < rank() && axes_.extents[plan.order.back()] >= 16 * step) {
-    plan.totals = LoopPlan::Totals::kByTerm;
-    plan.step = step;
+  const int64_t extent = axes_.extent(axis);
+  const bool reduces = probe_.kind() == StageKind::kReduce;
+  if (plan.lanes != register_lanes() || (is_scan() && axes_.is_serial(axis)) ||
+      axes_.IsDivided(axis) || !tuning_.RepaysWidening(body_nodes(), scalar_cycles(), reduces)) {
+    return;
   }
-  return plan;
+  int registers = 2;
+  if (has_tiny_body()) registers = reduces && !axes_.is_serial(axis) ? kMaxRegistersPerValue : 4;
+  // A remainder is another copy of the body, so widening must not add one.
+  auto adds_remainder = [&](int64_t lanes) {
+    const bool has_one_anyway = extent % plan.lanes != 0 && extent >= 4 * lanes;
+    return extent % lanes != 0 && !has_one_anyway;
+  };
+  while (registers > 1 && adds_remainder(int64_t{plan.lanes} * registers)) registers /= 2;
+  plan.lanes *= registers;
+}
+
+// A light reduction down columns waits on its accumulators unless several are under way: first by
+// taking more columns at once, and where there are too few, by giving successive terms their own.
+void Planner::AddAccumulators(LoopPlan& plan) const {
+  if (!IsLightReduction() || axes_.is_serial(plan.vector_axis)) return;
+  const int most_lanes =
+      register_lanes() * (has_tiny_body() ? kMaxRegistersPerValue : kMaxRegistersPerValue / 2);
+  if (plan.lanes < most_lanes / 2)
+    plan.lanes = static_cast<int>(std::min<int64_t>(axes_.extent(plan.vector_axis), most_lanes));
+  const int accumulators = std::min(most_lanes / plan.lanes, kMaxAccumulators);
+  if (accumulators > 1 && !space_.is_pinned && plan.outer < axes_.rank() &&
+      axes_.extent(plan.order.back()) >= tuning_.min_terms_per_accumulator * accumulators) {
+    plan.totals = LoopPlan::Totals::kByTerm;
+    plan.step = accumulators;
+  }
+}
+
+// A scatter's windows may overlap, so only its leading batch loops are shared out.
+void Planner::DistributeBatches(LoopPlan& plan) const {
+  for (int64_t tasks = 1; plan.distributed < plan.outer; ++plan.distributed) {
+    tasks *= plan.extents[plan.order[plan.distributed]];
+    if (space_.batches % tasks != 0) break;
+  }
 }
 
 void Planner::Distribute(LoopPlan& plan) const {
+  if (space_.serial_outermost) {
+    if (plan.outer > 0) return DistributeBatches(plan);
+    plan.outer = std::ssize(plan.order);  // One window, whose elements are independent.
+  }
+  auto next_is_vector = [&] { return plan.order[plan.distributed] == plan.vector_axis; };
   int64_t tasks = 1;
-  if (space_.serial_outermost && plan.outer > 0) {
-    for (; plan.distributed < plan.outer; ++plan.distributed) {
-      tasks *= plan.extents[plan.order[plan.distributed]];
-      if (space_.batches % tasks != 0) break;
-    }
-    return;
-  }
-  if (space_.serial_outermost) plan.outer = std::ssize(plan.order);
-  while (plan.distributed < plan.outer && tasks < kAmpleTasks &&
-         plan.order[plan.distributed] != plan.vector_axis) {
+  while (plan.distributed < plan.outer && tasks < tuning_.ample_tasks && !next_is_vector())
     tasks *= plan.extents[plan.order[plan.distributed++]];
-  }
-  if (plan.distributed < plan.outer && plan.order[plan.distributed] == plan.vector_axis &&
-      tasks < 8 && plan.TripsOf(plan.vector_axis) > tasks) {
+  if (plan.distributed < plan.outer && next_is_vector() && tasks < tuning_.min_outer_tasks &&
+      plan.TripsOf(plan.vector_axis) > tasks) {
     auto* vector = plan.order.begin() + plan.distributed;
     std::rotate(plan.order.begin(), vector, vector + 1);
     plan.distributed = 1;
   }
 }
 
-LoopPlan Planner::Run() {
-  for (size_t dim = 0; dim < space_.sizes.size(); ++dim) {
-    if (space_.sizes[dim] == 1) continue;
-    axes_.extents.push_back(space_.sizes[dim]);
-    axes_.serial.push_back(space_.serial[dim]);
-  }
-  if (rank() == 0) return {};
-  scalar_ = Try(Arrange(LoopPlan::kScalar, 1), &accesses_);
-  MergeContiguousAxes();
-  SplitOffParts();
-
-  const int native = traits_.vector_bytes / std::max(scalar_.widest_bytes, 4);
-  auto lanes_for = [&](int64_t axis) {
-    return static_cast<int>(std::min<int64_t>(axes_.extents[axis], native));
-  };
-  auto unroll_if_small = [&](LoopPlan plan) {
-    const int64_t trips = (Product(plan.extents) + plan.lanes - 1) / plan.lanes;
-    plan.unrolled =
-        sharing_.embedded && trips <= 16 && trips * scalar_.hot_nodes <= kMaxUnrolledNodes;
+LoopPlan Planner::Run() const {
+  if (sharing_.embedded && Product(space_.sizes) < tuning_.min_vectorized_elements) {
+    LoopPlan plan = Arrange(LoopPlan::kScalar, 1);
+    plan.unrolled = true;
     return plan;
-  };
-
-  LoopPlan best = unroll_if_small(Arrange(LoopPlan::kScalar, 1));
-  const int64_t last = rank() - 1;
-  if (sharing_.embedded && Product(axes_.extents) < 4) {
-    best.unrolled = true;
-    return best;
   }
-  // Merging lanes takes as long as this many vectors of terms.
-  const int64_t merge = space_.splits_totals ? 4 : 32;
-  auto along = [&](int64_t axis) {
-    const LoopPlan plan = unroll_if_small(Arrange(axis, lanes_for(axis)));
-    return plan.unrolled || !IsContiguous(axis) ? plan : ByRows(plan, native).value_or(plan);
-  };
-  if (CanVectorize(last) && IsContiguous(last) &&
-      axes_.extents[last] >= (axes_.serial[last] ? merge : 1) * native) {
-    best = along(last);
+  const int64_t last = axes_.rank() - 1;
+  LoopPlan plan;
+  if (space_.is_pinned && space_.serial_vectorizes && axes_.is_serial(last)) {
+    plan = Pinned();
   } else {
-    double least = best.unrolled ? Try(best).cycles : scalar_.cycles;
-    size_t tried = 0;
-    for (int64_t axis = last; axis >= 0 && tried < kAxesTried; --axis) {
-      if (!CanVectorize(axis)) continue;
-      ++tried;
-      LoopPlan candidate = along(axis);
-      if (const double cycles = Try(candidate).cycles; cycles < least) {
-        least = cycles;
-        best = std::move(candidate);
-      }
+    plan = IsClearChoice(last) ? Along(last) : Cheapest();
+    if (plan.unrolled) return plan;
+    if (plan.lanes > 1 && plan.totals == LoopPlan::Totals::kOne &&
+        axes_.IsContiguous(plan.vector_axis)) {
+      Widen(plan);
+      AddAccumulators(plan);
     }
   }
-  if (best.unrolled) return best;
-  if (best.lanes > 1 && best.totals == LoopPlan::Totals::kOne && IsContiguous(best.vector_axis))
-    best = Widened(best, native);
-  if (!sharing_.serial && sharing_.parts == 1 && scalar_.cycles >= kMinParallelCycles)
-    Distribute(best);
-  return best;
+  if (space_.sums_floats)
+    plan.blocking = kernel::BlockingFor(plan.InnerTrips(), probe_.traits().sum_block);
+  if (!sharing_.serial && sharing_.tiling.count == 1 &&
+      scalar_cycles() >= static_cast<double>(tuning_.min_parallel_cycles)) {
+    Distribute(plan);
+  }
+  return plan;
 }
 
 }  // namespace
 
-LoopPlan PlanLoops(const StageEmitter& emitter, int64_t nest, const kernel::Traits& traits,
-                   Sharing sharing) {
-  return Planner(emitter, nest, traits, sharing).Run();
+std::vector<LoopPlan> PlanLoops(const StageEmitter& emitter, int64_t nest,
+                                const kernel::Traits& traits, const Tuning& tuning,
+                                Sharing sharing) {
+  if (Product(emitter.SpaceOf(nest).sizes) == 1) return {LoopPlan()};
+  const Probe probe(emitter, nest, traits);
+  std::vector<LoopPlan> plans;
+  for (Axes& axes : probe.axes().InTiles(sharing.tiling))
+    plans.push_back(Planner(probe, std::move(axes), tuning, sharing).Run());
+  return plans;
 }
 
 }  // namespace hlod::cpu

@@ -6,19 +6,18 @@
 #define HLOD_BACKENDS_CPU_CODEGEN_PLAN_LOOPS_H_
 
 #include <cstdint>
+#include <vector>
 
 #include "backends/cpu/codegen/emit_stage.h"
 #include "backends/cpu/codegen/nest.h"
+#include "backends/cpu/codegen/tuning.h"
 #include "compiler/kernel/builder.h"
 
 namespace hlod::cpu {
 
-// Less work than this is not worth handing to another thread.
-inline constexpr double kMinParallelCycles = 12'000;
-
 struct Sharing {
-  // If above 1, there are exactly this many tasks, each a part of the outputs (see Locality).
-  int64_t parts = 1;
+  // If it has several tiles, those are the tasks (see Locality).
+  Tiling tiling = {1};
 
   // Rules out any other tasks.
   bool serial = false;
@@ -27,9 +26,10 @@ struct Sharing {
   bool embedded = false;
 };
 
-// The nest's space must not be empty.
-LoopPlan PlanLoops(const StageEmitter& emitter, int64_t nest, const kernel::Traits& traits,
-                   Sharing sharing);
+// One plan, or with uneven tiles two. The nest's space must not be empty.
+std::vector<LoopPlan> PlanLoops(const StageEmitter& emitter, int64_t nest,
+                                const kernel::Traits& traits, const Tuning& tuning,
+                                Sharing sharing);
 
 }  // namespace hlod::cpu
 

@@ -24,23 +24,27 @@ void AddOrigins(const Instruction& instruction, wire::Step& step) {
 
 class ProgramBuilder {
  public:
-  ProgramBuilder(const BufferAssignment& assignment, KernelSet& kernels, wire::Program& program)
-      : assignment_(assignment), kernels_(kernels), program_(program) {}
+  ProgramBuilder(const BufferAssignment& assignment, const Tuning& tuning, KernelSet& kernels,
+                 wire::Program& program)
+      : assignment_(assignment), tuning_(tuning), kernels_(kernels), program_(program) {}
 
-  // Returns the sequence's number. `tiles` is above 1 inside a tiled fusion.
-  absl::StatusOr<int32_t> AddSequence(const Computation& computation, int64_t tiles = 1);
+  // Returns the sequence's number. There are several tiles inside a tiled fusion.
+  absl::StatusOr<int32_t> AddSequence(const Computation& computation, const Tiling& tiling = {1});
 
  private:
   wire::Address& AddAddress(BufferNumber buffer, wire::Step& step) const;
-  absl::Status AddSteps(const Instruction& instruction, int64_t tiles, wire::Sequence& sequence);
+  absl::Status AddSteps(const Instruction& instruction, const Tiling& tiling,
+                        wire::Sequence& sequence);
   void AddCopies(const Instruction& instruction, wire::Sequence& sequence) const;
-  void DescribeStage(const Instruction& fusion, int64_t tiles, wire::Step& step);
+  void DescribeStage(const Instruction& fusion, const Tiling& tiling, wire::Step& step);
+  absl::Status DescribeTiles(const Instruction& fusion, wire::Step& step);
   absl::Status DescribeLoop(const Instruction& loop, wire::Step& step);
 
   bool IsLoopInvariant(const Instruction* array) const;
 
   const Instruction* loop_ = nullptr;  // The innermost whose body is being added.
   const BufferAssignment& assignment_;
+  const Tuning& tuning_;
   KernelSet& kernels_;
   wire::Program& program_;
 };
@@ -68,16 +72,19 @@ void ProgramBuilder::AddCopies(const Instruction& instruction, wire::Sequence& s
   }
 }
 
-void ProgramBuilder::DescribeStage(const Instruction& fusion, int64_t tiles, wire::Step& step) {
-  std::string key = absl::StrCat(kernels_.FingerprintOf(*fusion.called[0]), tiles);
+void ProgramBuilder::DescribeStage(const Instruction& fusion, const Tiling& tiling,
+                                   wire::Step& step) {
+  std::string key = absl::StrCat(kernels_.FingerprintOf(*fusion.called[0]), tiling.parts(), "/",
+                                 tiling.parts_per_tile());
   std::vector<bool> in_tile;
   if (TakesCancelFlag(fusion)) step.add_addresses()->set_space(wire::Address::CANCEL_FLAG);
   for (BufferNumber buffer : assignment_.BuffersOf(fusion)) {
     in_tile.push_back(AddAddress(buffer, step).space() == wire::Address::TILE);
     key += in_tile.back() ? 't' : '-';
   }
-  auto recipe = [&fusion, tiles, in_tile = std::move(in_tile), &traits = kernels_.traits()] {
-    return BuildStageKernel(fusion, tiles, in_tile, traits);
+  auto recipe = [&fusion, tiling, in_tile = std::move(in_tile), &traits = kernels_.traits(),
+                 &tuning = tuning_] {
+    return BuildStageKernel(fusion, tiling, in_tile, traits, tuning);
   };
   step.mutable_kernel()->set_entry(
       kernels_.Add(std::move(key), CodeSizeOf(fusion), std::move(recipe)));
@@ -99,9 +106,24 @@ bool ProgramBuilder::IsLoopInvariant(const Instruction* array) const {
   return false;
 }
 
+absl::Status ProgramBuilder::DescribeTiles(const Instruction& fusion, wire::Step& step) {
+  constexpr double kWorkPerCycle = 8;
+  const Tiling& tiling = fusion.attributes().tiling;
+  HLOD_ASSIGN_OR_RETURN(const int32_t body, AddSequence(*fusion.called[0], tiling));
+  wire::Tiles& tiles = tiling.is_even() ? *step.mutable_tiles() : *step.mutable_uneven_tiles();
+  tiles.set_count(tiling.count);
+  tiles.set_parts(tiling.uneven_parts);
+  tiles.set_parts_per_tile(tiling.uneven_parts_per_tile);
+  tiles.set_body(body);
+  tiles.set_cycles(std::max(EstimateWork(fusion) / kWorkPerCycle,
+                            static_cast<double>(tuning_.least_reported_cycles)));
+  return absl::OkStatus();
+}
+
 absl::Status ProgramBuilder::DescribeLoop(const Instruction& loop, wire::Step& step) {
-  if (FitsOneKernel(loop)) {
-    HLOD_ASSIGN_OR_RETURN(LoopKernel built, BuildLoopKernel(loop, assignment_, kernels_.traits()));
+  if (FitsOneKernel(loop, tuning_)) {
+    HLOD_ASSIGN_OR_RETURN(LoopKernel built,
+                          BuildLoopKernel(loop, assignment_, kernels_.traits(), tuning_));
     step.add_addresses()->set_space(wire::Address::CANCEL_FLAG);
     for (BufferNumber buffer : built.arguments) AddAddress(buffer, step);
     step.mutable_kernel()->set_entry(kernels_.Add(std::move(built.kernel)));
@@ -118,7 +140,7 @@ absl::Status ProgramBuilder::DescribeLoop(const Instruction& loop, wire::Step& s
   return absl::OkStatus();
 }
 
-absl::Status ProgramBuilder::AddSteps(const Instruction& instruction, int64_t tiles,
+absl::Status ProgramBuilder::AddSteps(const Instruction& instruction, const Tiling& tiling,
                                       wire::Sequence& sequence) {
   if (OnlyForwards(instruction)) return absl::OkStatus();
   const bool is_pure = instruction.opcode == Opcode::kSort || instruction.opcode == Opcode::kTopk;
@@ -139,13 +161,9 @@ absl::Status ProgramBuilder::AddSteps(const Instruction& instruction, int64_t ti
   wire::Step& step = *sequence.add_steps();
   AddOrigins(instruction, step);
   if (IsLoopFusion(instruction)) {
-    DescribeStage(instruction, tiles, step);
+    DescribeStage(instruction, tiling, step);
   } else if (IsTiledFusion(instruction)) {
-    const int64_t count = instruction.attributes().tiles;
-    HLOD_ASSIGN_OR_RETURN(const int32_t body, AddSequence(*instruction.called[0], count));
-    step.mutable_tiles()->set_count(count);
-    step.mutable_tiles()->set_body(body);
-    step.mutable_tiles()->set_cycles(EstimateWork(instruction) / 8);
+    return DescribeTiles(instruction, step);
   } else if (instruction.opcode == Opcode::kWhile) {
     return DescribeLoop(instruction, step);
   } else if (instruction.opcode == Opcode::kConditional) {
@@ -159,7 +177,7 @@ absl::Status ProgramBuilder::AddSteps(const Instruction& instruction, int64_t ti
     for (BufferNumber buffer : assignment_.BuffersOf(instruction)) {
       wire::Address& address = AddAddress(buffer, step);
       if (address.space() != wire::Address::TILE) continue;
-      address.set_tile_bias(assignment_.aliases().buffers()[buffer].bytes / tiles);
+      address.set_tile_bias(tiling.ShareOf(assignment_.aliases().buffers()[buffer].bytes));
     }
     HLOD_RETURN_IF_ERROR(DescribeLibraryStep(instruction, kernels_, step));
     if (step.has_matrix_product() && loop_ != nullptr) {
@@ -170,10 +188,11 @@ absl::Status ProgramBuilder::AddSteps(const Instruction& instruction, int64_t ti
   return absl::OkStatus();
 }
 
-absl::StatusOr<int32_t> ProgramBuilder::AddSequence(const Computation& computation, int64_t tiles) {
+absl::StatusOr<int32_t> ProgramBuilder::AddSequence(const Computation& computation,
+                                                    const Tiling& tiling) {
   auto* sequence = google::protobuf::Arena::Create<wire::Sequence>(program_.GetArena());
   for (const Instruction* each : Walk(computation)) {
-    HLOD_RETURN_IF_ERROR(AddSteps(*each, tiles, *sequence));
+    HLOD_RETURN_IF_ERROR(AddSteps(*each, tiling, *sequence));
   }
   program_.mutable_sequences()->AddAllocated(sequence);
   return program_.sequences_size() - 1;
@@ -182,10 +201,10 @@ absl::StatusOr<int32_t> ProgramBuilder::AddSequence(const Computation& computati
 }  // namespace
 
 absl::Status BuildProgram(const Module& module, const BufferAssignment& assignment,
-                          KernelSet& kernels, wire::Program& program) {
+                          const Tuning& tuning, KernelSet& kernels, wire::Program& program) {
   DescribeBuffers(module, assignment, program);
   program.set_tile_bytes(assignment.tile_bytes());
-  return ProgramBuilder(assignment, kernels, program).AddSequence(*module.entry()).status();
+  return ProgramBuilder(assignment, tuning, kernels, program).AddSequence(*module.entry()).status();
 }
 
 int64_t LinkKernels(const KernelSet& kernels, wire::Program& program) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "backends/cpu/codegen/tuning.h"
 #include "backends/llvm/kernel_set.h"
 #include "compiler/memory/buffer_assignment.h"
 #include "protos/cpu_program.pb.h"
@@ -13,7 +14,7 @@ namespace hlod::cpu {
 // Writes the steps of a module that has been through the pipeline, and adds its kernels to
 // `kernels`. Until LinkKernels, each KernelCall's entry is a number in that set.
 absl::Status BuildProgram(const Module& module, const BufferAssignment& assignment,
-                          KernelSet& kernels, wire::Program& program);
+                          const Tuning& tuning, KernelSet& kernels, wire::Program& program);
 
 // Lays out the compiled kernels, and points each call at its own. Returns the number of calls.
 int64_t LinkKernels(const KernelSet& kernels, wire::Program& program);

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "backends/cpu/codegen/machine_code.h"
 #include "backends/cpu/runtime/pages.h"
 #include "backends/cpu/runtime/step.h"
@@ -82,8 +83,6 @@ class SelectorTest : public testing::TestWithParam<Isa> {
  protected:
   void SetUp() override {
     if (GetParam() > HostIsa()) GTEST_SKIP() << "this machine cannot run the code";
-    reference_.llvm.new_quick_passes = nullptr;
-    reference_.llvm.processor = GetParam() == Isa::kAvx2 ? "haswell" : "skylake-avx512";
   }
 
   // The second operand and the result have `stride` elements from lane to lane.
@@ -106,6 +105,25 @@ class SelectorTest : public testing::TestWithParam<Isa> {
     return std::move(builder).Finish(kTrips);
   }
 
+  // What docs/architecture.md lists as left to LLVM, as far as these tests reach it.
+  bool MayDecline(const kernel::Kernel& kernel) const {
+    const bool is_avx2 = GetParam() == Isa::kAvx2;
+    return std::ranges::any_of(kernel.nodes, [&](const kernel::Node& x) {
+      const Type from = x.op == Op::kCast ? kernel.nodes[x.operands[0]].type : x.type;
+      const bool converts = IsFloat(from) != IsFloat(x.type) && from != kPred;
+      auto has = [&](Type type) { return from == type || x.type == type; };
+      if (x.lanes == 1) return x.op == Op::kShuffle || (is_avx2 && converts && has(kU64));
+      if (IsInteger(x.type) && BitWidth(x.type) < 32) {
+        return x.op != Op::kStore &&
+               (x.op != Op::kCast || converts || (is_avx2 && x.lanes % 4 != 0));
+      }
+      if (is_avx2 && converts) return has(kU32) || has(kS64) || has(kU64);
+      if (!has(kS64) && !has(kU64)) return false;
+      return x.op == Op::kDiv ||
+             (is_avx2 && (x.op == Op::kMul || x.op == Op::kAbs || x.op == Op::kShr));
+    });
+  }
+
   void Check(std::string_view name, Type type, const Formula& formula, int stride = 1) {
     for (const int lanes : kLaneCounts) {
       const kernel::Kernel kernel = Build(type, lanes, formula, stride);
@@ -113,26 +131,32 @@ class SelectorTest : public testing::TestWithParam<Isa> {
           RandomElements(type, kernel.buffers[0].bytes / ByteWidth(type), random_));
       const FencedBuffer b(
           RandomElements(type, kernel.buffers[1].bytes / ByteWidth(type), random_));
-      auto run = [&](const KernelTarget& target) {
-        const Pages code =
-            *Pages::ForCode(target.finish(kernel, GenerateCode(kernel, target.llvm))->image);
+      SCOPED_TRACE(absl::StrCat(name, " of ", lanes, " x ", NameOf(type)));
+      const absl::StatusOr<GeneratedCode> ours = GenerateCode(kernel, quick_.llvm, true);
+      ASSERT_TRUE(ours.ok()) << ours.status();
+      if (!ours->took_quick_passes) {
+        EXPECT_TRUE(MayDecline(kernel)) << "the selector left it to LLVM";
+        continue;
+      }
+      const GeneratedCode theirs = *GenerateCode(kernel, reference_.llvm, true);
+      ASSERT_FALSE(theirs.took_quick_passes);
+      auto run = [&](const GeneratedCode& generated) {
+        const Pages code = *Pages::ForCode(quick_.finish(kernel, generated.bytes)->image);
         const FencedBuffer result(std::string(kernel.buffers.back().bytes, 'x'));
         char* const pointers[] = {a.data(), b.data(), result.data()};
         StepContext{.code = code.data()}.KernelAt(0)(pointers, 0, kTrips);
         return result.bytes();
       };
-      EXPECT_TRUE(run(quick_) == run(reference_))
-          << name << " of " << lanes << " x " << NameOf(type);
+      EXPECT_TRUE(run(*ours) == run(theirs));
     }
   }
 
   KernelTarget quick_ = KernelTargetFor(GetParam());
-  KernelTarget reference_ = quick_;
+  KernelTarget reference_ = KernelTargetFor(GetParam(), {.uses_own_selector = 0});
   std::mt19937_64
       random_;  // NOLINT(bugprone-random-generator-seed,cert-msc51-cpp): failures must repeat.
 };
 
-// Vectors of narrow integers are left to LLVM, but their scalars are not.
 #define HLOD_CHECK_FORMULA(formula) Check(#formula, type, [&](Value a, Value b) { return formula; })
 
 TEST_P(SelectorTest, ComparesAndChooses) {

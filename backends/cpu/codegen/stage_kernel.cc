@@ -9,16 +9,33 @@
 
 namespace hlod::cpu {
 
+namespace {
+
+// The nests of a concatenation must agree on their tasks, so those are tiles of its leading rows.
+Tiling TasksOfConcatenation(const Instruction& fusion, const Tuning& tuning) {
+  constexpr int64_t kManyDivisors = 240;
+  if (EstimateWork(fusion) <= static_cast<double>(tuning.min_parallel_join_work)) return {1};
+  const int64_t parts = LocalityOf(fusion).parts;
+  const int64_t even = std::gcd(parts, kManyDivisors);
+  if (even > 1 || parts == 1) return {even};
+  return Tiling::Uneven(parts, CeilDiv(parts, tuning.ample_tasks));
+}
+
+}  // namespace
+
 absl::StatusOr<int64_t> EmitStage(const StageEmitter& emitter, kernel::IndexAlgebra& algebra,
-                                  absl::Span<const StageBuffer> buffers, Sharing sharing) {
-  int64_t tasks = sharing.parts;
+                                  absl::Span<const StageBuffer> buffers, const Tuning& tuning,
+                                  Sharing sharing) {
+  int64_t tasks = sharing.tiling.count;
   for (int64_t number = 0; number < emitter.nest_count(); ++number) {
     if (Product(emitter.SpaceOf(number).sizes) == 0) continue;
-    const LoopPlan plan = PlanLoops(emitter, number, algebra.builder().traits(), sharing);
-    Nest nest(plan, algebra);
-    algebra.builder().Fence();
-    HLOD_RETURN_IF_ERROR(emitter.Emit(number, nest, algebra, buffers));
-    tasks = plan.Tasks();
+    for (const LoopPlan& plan :
+         PlanLoops(emitter, number, algebra.builder().traits(), tuning, sharing)) {
+      Nest nest(plan, algebra);
+      algebra.builder().Fence();
+      HLOD_RETURN_IF_ERROR(emitter.Emit(number, nest, algebra, buffers));
+      if (!plan.uneven) tasks = plan.Tasks();
+    }
   }
   return tasks;
 }
@@ -27,9 +44,10 @@ bool TakesCancelFlag(const Instruction& fusion) {
   return PollsCancelFlag(fusion) || EstimateWork(fusion) >= kLongKernelWork;
 }
 
-absl::StatusOr<kernel::Kernel> BuildStageKernel(const Instruction& fusion, int64_t tiles,
+absl::StatusOr<kernel::Kernel> BuildStageKernel(const Instruction& fusion, const Tiling& tiling,
                                                 const std::vector<bool>& in_tile,
-                                                const kernel::Traits& traits) {
+                                                const kernel::Traits& traits,
+                                                const Tuning& tuning) {
   kernel::Builder builder(traits);
   const int32_t first = TakesCancelFlag(fusion) ? 1 : 0;
   if (first == 1) builder.set_cancel_flag(builder.Argument(0, 1));
@@ -38,21 +56,18 @@ absl::StatusOr<kernel::Kernel> BuildStageKernel(const Instruction& fusion, int64
   std::vector<StageBuffer> buffers;
   auto add = [&](const Instruction* array) {
     const auto position = static_cast<int32_t>(buffers.size());
-    const int64_t share = in_tile[position] ? tiles : 1;
-    buffers.push_back({builder.Argument(first + position, array->shape.byte_size() / share),
-                       in_tile[position] ? array->shape.element_count() / tiles : 0});
+    const int64_t bytes = array->shape.byte_size();
+    buffers.push_back(
+        {builder.Argument(first + position, in_tile[position] ? tiling.ShareOf(bytes) : bytes),
+         in_tile[position] ? tiling.ShareOf(array->shape.element_count()) : 0});
   };
   std::ranges::for_each(emitter.parameters(), add);
   std::ranges::for_each(emitter.stage().outputs, add);
 
-  // The nests of one kernel must agree on their tasks.
-  Sharing sharing = {.parts = tiles};
-  if (emitter.nest_count() > 1 && tiles == 1) {
-    const bool large = EstimateWork(fusion) > 8 * kMinParallelCycles;
-    sharing.parts = large ? std::gcd(LocalityOf(fusion).parts, 240) : 1;
-    sharing.serial = true;
-  }
-  HLOD_ASSIGN_OR_RETURN(const int64_t tasks, EmitStage(emitter, algebra, buffers, sharing));
+  Sharing sharing = {.tiling = tiling};
+  if (emitter.nest_count() > 1 && tiling.count == 1)
+    sharing = {.tiling = TasksOfConcatenation(fusion, tuning), .serial = true};
+  HLOD_ASSIGN_OR_RETURN(const int64_t tasks, EmitStage(emitter, algebra, buffers, tuning, sharing));
   return std::move(builder).Finish(tasks);
 }
 

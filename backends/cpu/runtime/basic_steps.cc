@@ -23,7 +23,7 @@ absl::Status RunTimed(const Step& step, const Frame& frame, StepProfile& profile
   absl::Status status = step.Run(frame);
   const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
   // Tiles run side by side, so each counts with its share of the threads.
-  const int64_t threads = std::min<int64_t>(frame.tiles, ThreadPool::Shared().threads());
+  const int64_t threads = std::min<int64_t>(frame.tiles.count, ThreadPool::Shared().threads());
   std::atomic_ref(profile.nanoseconds) += elapsed.count() / threads;
   if (frame.tile == 0) ++std::atomic_ref(profile.calls);
   return status;
@@ -47,7 +47,7 @@ LoadedStep LoadKernelCall(const wire::KernelCall& call, StepContext context) {
                    cycles = call.cycles()](const Frame& frame) {
     absl::FixedArray<char*, 32> addresses(pointers.size());
     for (size_t i = 0; i < pointers.size(); ++i) addresses[i] = frame.Resolve(pointers[i]);
-    if (frame.tiles > 1 || tasks == 1) {
+    if (frame.tiles.count > 1 || tasks == 1) {
       kernel(addresses.data(), frame.tile, frame.tile + 1);
     } else {
       frame.ParallelRanges(
@@ -131,25 +131,26 @@ LoadedStep LoadBranch(bool on_pred, std::vector<const Sequence*> branches,
 
 // The steps inside a tile can fail only by being cancelled, which the enclosing sequence notices.
 LoadedStep LoadTiles(const wire::Tiles& tiles, const Sequence& body, int64_t tile_bytes) {
-  return StepFrom(
-      [&body, count = tiles.count(), cycles = tiles.cycles(), tile_bytes](const Frame& frame) {
-        const uint64_t tiling = NewExecution();
-        auto run_tile = [&](int64_t tile, int thread) {
-          Frame inner = frame;
-          inner.pool = nullptr;
-          inner.tile = tile;
-          inner.tiles = count;
-          inner.tiling = tiling;
-          inner.tile_memory += thread * tile_bytes;
-          body.Run(inner).IgnoreError();
-        };
-        if (cycles >= 2 * frame.grain) {
-          frame.pool->ParallelFor(count, run_tile);
-        } else {
-          for (int64_t tile = 0; tile < count; ++tile) run_tile(tile, 0);
-        }
-        return absl::OkStatus();
-      });
+  return StepFrom([&body, tiling = Tiling{tiles.count(), tiles.parts(), tiles.parts_per_tile()},
+                   cycles = tiles.cycles(), tile_bytes](const Frame& frame) {
+    const uint64_t execution = NewExecution();
+    auto run_tile = [&](int64_t tile, int thread) {
+      Frame inner = frame;
+      inner.pool = nullptr;
+      inner.tile = tile;
+      inner.thread = thread;
+      inner.tiles = tiling;
+      inner.tiling = execution;
+      inner.tile_memory += thread * tile_bytes;
+      body.Run(inner).IgnoreError();
+    };
+    if (cycles >= 2 * frame.grain) {
+      frame.pool->ParallelFor(tiling.count, run_tile);
+    } else {
+      for (int64_t tile = 0; tile < tiling.count; ++tile) run_tile(tile, 0);
+    }
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace hlod::cpu

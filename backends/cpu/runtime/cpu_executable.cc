@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "backends/cpu/runtime/basic_steps.h"
 #include "backends/cpu/runtime/fft.h"
+#include "backends/cpu/runtime/float_mode.h"
 #include "backends/cpu/runtime/matrix_product.h"
 #include "backends/cpu/runtime/pages.h"
 #include "backends/cpu/runtime/sort.h"
@@ -33,7 +34,7 @@ class CpuExecutable final : public Executable {
 
  private:
   int64_t PlannedBytes() const {
-    return scratch_bytes_ + tile_bytes_ * ThreadPool::Shared().threads();
+    return scratch_bytes_ + (tile_bytes_ + kept_bytes_) * ThreadPool::Shared().threads();
   }
 
   absl::Status LoadConstants(const wire::Program& program);
@@ -47,6 +48,8 @@ class CpuExecutable final : public Executable {
   int64_t result_count_ = 0;
   int64_t scratch_bytes_ = 0;
   int64_t tile_bytes_ = 0;
+  int64_t kept_bytes_ = 0;
+  int64_t kept_slot_count_ = 0;
   int64_t work_bytes_ = 0;  // Of the step that takes the most.
   std::vector<wire::Alias> aliases_;
   std::deque<Sequence> sequences_;
@@ -93,7 +96,7 @@ LoadedStep CpuExecutable::LoadStep(const wire::Step& step, StepContext context) 
     case wire::Step::kCopy:
       return LoadCopy(step.copy(), context);
     case wire::Step::kMatrixProduct:
-      return LoadMatrixProduct(step.matrix_product(), context);
+      return LoadMatrixProduct(step, context);
     case wire::Step::kSort:
       return LoadSort(step.sort(), context);
     case wire::Step::kTopK:
@@ -115,6 +118,8 @@ LoadedStep CpuExecutable::LoadStep(const wire::Step& step, StepContext context) 
     }
     case wire::Step::kTiles:
       return LoadTiles(step.tiles(), sequences_[step.tiles().body()], tile_bytes_);
+    case wire::Step::kUnevenTiles:
+      return LoadTiles(step.uneven_tiles(), sequences_[step.uneven_tiles().body()], tile_bytes_);
     case wire::Step::KIND_NOT_SET:
       break;
   }
@@ -130,14 +135,21 @@ absl::Status CpuExecutable::Load(const wire::Program& program, bool use_cache) {
   tile_bytes_ = program.tile_bytes();
   aliases_.assign(program.aliases().begin(), program.aliases().end());
 
-  const StepContext context = {
-      .isa = static_cast<Isa>(program.isa()), .use_cache = use_cache, .code = code_.data()};
+  const KeptOperands kept(program, ThreadPool::Shared().threads());
+  kept_bytes_ = kept.bytes();
+  kept_slot_count_ = kept.slot_count();
+
+  const ScopedFloatMode mode(ScopedFloatMode::kStandard);  // An FFT works out its tables now.
+  const StepContext context = {.isa = static_cast<Isa>(program.isa()),
+                               .use_cache = use_cache,
+                               .code = code_.data(),
+                               .kept = &kept};
   for (const wire::Sequence& steps : program.sequences()) {
     Sequence sequence;
     for (const wire::Step& step : steps.steps()) {
       HLOD_ASSIGN_OR_RETURN(std::unique_ptr<Step> loaded, LoadStep(step, context));
       work_bytes_ = std::max(work_bytes_, loaded->work_bytes());
-      if (step.has_loop() || step.has_branch() || step.has_tiles()) {
+      if (step.has_loop() || step.has_branch() || step.has_tiles() || step.has_uneven_tiles()) {
         sequence.Add(std::move(loaded), -1);
         continue;
       }
@@ -176,6 +188,9 @@ absl::Status CpuExecutable::Run(absl::Span<const void* const> arguments,
   if (options.profile != nullptr) *options.profile = empty_profile_;
 
   uint64_t draws = 0;
+  const int threads = ThreadPool::Shared().threads();
+  std::vector<KeptLabel> kept_labels(kept_slot_count_ * threads);
+  const ScopedFloatMode mode(ScopedFloatMode::kStandard);
   const ThreadPool::Lease lease(ThreadPool::Shared());
   absl::Status status = sequences_.back().Run({
       .bases = bases.data(),
@@ -184,6 +199,8 @@ absl::Status CpuExecutable::Run(absl::Span<const void* const> arguments,
       .feeds = options.feeds,
       .draws = &draws,
       .pool = &ThreadPool::Shared(),
+      .kept_memory = scratch.data() + scratch_bytes_ + tile_bytes_ * threads,
+      .kept_labels = kept_labels.data(),
       .tile_memory = scratch.data() + scratch_bytes_,
   });
   ReturnScratch(std::move(scratch));

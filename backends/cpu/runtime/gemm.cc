@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <memory>
 #include <type_traits>
 #include <utility>
 
-#include "backends/cpu/runtime/flush_subnormals.h"
-#include "backends/cpu/runtime/kept_operands.h"
+#include "backends/cpu/runtime/float_mode.h"
 #include "backends/cpu/runtime/vectors.h"
+#include "compiler/hlo/shape.h"
 #include "dnnl_threadpool.h"
 
 namespace hlod::cpu {
@@ -22,11 +23,14 @@ constexpr int64_t kMaxDepth = 256;
 constexpr int64_t kBlockRows = 32 * kTileRows;
 constexpr int64_t kBlockBytes = 512;  // Of a row of b that is packed at once.
 
+constexpr int64_t kMaxBlocksInOneSum = 256;
+
 constexpr int64_t kRowsAhead = 8;  // Packing jumps from row to row, which no hardware foresees.
 
 struct alignas(64) PackedBlocks {
   char a[kBlockRows * kMaxDepth * 8 + 64];
   char b[kBlockBytes * kMaxDepth];
+  char c[kBlockRows * kBlockBytes];  // For MultiplyInSlabs.
 };
 
 PackedBlocks& ThreadBlocks() {
@@ -233,52 +237,114 @@ constexpr auto kPackedDepthOffsets = [] {
   return offsets;
 }();
 
+// The largest multiple of `grain`, up to about `most`, that cuts `size` into nearly equal steps.
+int64_t EvenStep(int64_t size, int64_t most, int64_t grain) {
+  return CeilDiv(CeilDiv(size, CeilDiv(size, most)), grain) * grain;
+}
+
+// The bytes of a row of a register tile.
+constexpr int64_t PanelBytes(Isa isa) {
+  return isa == Isa::kAvx512 ? 4 * 64 : 2 * (isa == Isa::kAvx2 ? 32 : 16);
+}
+
+// A tile loads whole vectors from the rows of b, so it can use b as it lies only if they are there.
+bool FillsPanels(const RightOperand& b, int64_t panel_columns) {
+  return b.column_stride == 1 && b.columns % panel_columns == 0;
+}
+
+// With its rows far apart, a panel takes a cache line or a page for each, and is evicted early.
+bool IsSpread(const RightOperand& b, int64_t element_bytes) {
+  return b.depth_stride * element_bytes > 128;
+}
+
+int64_t PackedBytes(const RightOperand& b, int64_t panel_columns, int64_t element_bytes) {
+  return CeilDiv(b.columns, panel_columns) * panel_columns * b.depth * element_bytes;
+}
+
+// Hands out the panels of b, each kWidth columns wide, from one of three places: where b lies, a
+// block of kBlockBytes a row that is packed as its turn comes, or a packed copy of all of b that is
+// kept for later products.
+template <typename T, int64_t kWidth>
+class Panels {
+ public:
+  struct Panel {
+    const T* first;
+    int64_t stride;
+  };
+
+  HLOD_INLINE explicit Panels(const Gemm& gemm) : gemm_(gemm) {
+    const RightOperand b = {gemm.depth, gemm.columns, gemm.b_depth_stride, gemm.b_column_stride};
+    const bool is_read_often = gemm.rows > 4 * kTileRows;
+    const bool is_awkward = !FillsPanels(b, kWidth);
+    is_kept_ = (is_awkward || IsSpread(b, sizeof(T))) &&
+               PackedBytes(b, kWidth, sizeof(T)) <= gemm.kept.bytes;
+    is_packed_ = is_kept_ || is_awkward || (IsSpread(b, sizeof(T)) && is_read_often);
+    if (!is_kept_) return;
+    const KeptLabel label = {static_cast<int64_t>(gemm.kept.version),
+                             reinterpret_cast<int64_t>(gemm.b), gemm.columns};
+    was_kept_ = std::exchange(*gemm.kept.label, label) == label;
+  }
+
+  // The panel at row `k` and column `j`. They must be asked for in order, once for each block of
+  // the rows of a.
+  HLOD_INLINE Panel At(int64_t k, int64_t depth, int64_t j, bool is_first_row_block) const {
+    const T* source =
+        static_cast<const T*>(gemm_.b) + k * gemm_.b_depth_stride + j * gemm_.b_column_stride;
+    if (!is_packed_) return {source, gemm_.b_depth_stride};
+    const int64_t within_block = j % kBlockColumns;
+    T* block = reinterpret_cast<T*>(ThreadBlocks().b);
+    if (is_kept_) {
+      const int64_t padded_columns = CeilDiv(gemm_.columns, kWidth) * kWidth;
+      block =
+          reinterpret_cast<T*>(gemm_.kept.memory) + k * padded_columns + (j - within_block) * depth;
+    }
+    const bool stays_packed = is_kept_ || gemm_.columns <= kBlockColumns;
+    if (within_block == 0 && !was_kept_ && (is_first_row_block || !stays_packed)) {
+      PackColumns<T, kWidth>(source, gemm_.b_depth_stride, gemm_.b_column_stride, depth,
+                             std::min(kBlockColumns, gemm_.columns - j), block);
+    }
+    return {block + within_block * depth, kWidth};
+  }
+
+ private:
+  static constexpr int64_t kBlockColumns = kBlockBytes / sizeof(T);
+
+  const Gemm& gemm_;
+  bool is_packed_;
+  bool is_kept_;
+  bool was_kept_ = false;
+};
+
+// For each block of the depth, each block of the rows of a meets each panel of b:
+//
+//           depth              panels
+//        +----+----+        +--+--+--+
+//   rows |####|    |    x   |##|  |  | depth
+//        +----+----+        +--+--+--+
+//        |    |    |        |  |  |  |
+//        +----+----+        +--+--+--+
 template <typename T, int kBytes, int kVectors>
 HLOD_INLINE void Multiply(const Gemm& gemm) {
   constexpr int64_t kWidth = int64_t{kVectors} * kBytes / sizeof(T);
-  constexpr int64_t kBlockColumns = kBlockBytes / sizeof(T);
-  const FlushSubnormals flush;
+  const ScopedFloatMode mode(ScopedFloatMode::kFlushSubnormals);
   const T* a = static_cast<const T*>(gemm.a);
   T* packed_a = reinterpret_cast<T*>(ThreadBlocks().a);
-  T* packed_b = reinterpret_cast<T*>(ThreadBlocks().b);
-  auto even_step = [](int64_t size, int64_t most, int64_t grain) {
-    const int64_t steps = (size + most - 1) / most;
-    return ((size + steps - 1) / steps + grain - 1) / grain * grain;
-  };
-  const int64_t depth_step = even_step(gemm.depth, kMaxDepth, 8);
-  const int64_t row_step = even_step(gemm.rows, kBlockRows, kTileRows);
-  // Packing pays where a panel is read often, and would otherwise be spread over the cache.
-  const bool packs_a = gemm.a_depth.back().stride * sizeof(T) > 256;
-  const bool spread = gemm.b_depth_stride * sizeof(T) > 128;
-  const bool must_pack_b = gemm.b_column_stride != 1 || gemm.columns % kWidth != 0 ||
-                           (spread && gemm.rows > 4 * kTileRows);
-  const int64_t padded_columns = (gemm.columns + kWidth - 1) / kWidth * kWidth;
-  const bool fits = padded_columns * gemm.depth * sizeof(T) <= kMaxKeptBytes;
-  const auto [kept, was_kept] = (must_pack_b || spread) && fits && gemm.b_version != 0
-                                    ? FindKept(gemm, must_pack_b)
-                                    : std::pair<char*, bool>();
-  const bool keeps_b = kept != nullptr;
-  const bool packs_b = must_pack_b || keeps_b;
+  const bool packs_a = gemm.a_depth.back().stride * sizeof(T) > 256;  // As for IsSpread.
+  const Panels<T, kWidth> panels(gemm);
+  const int64_t depth_step = EvenStep(gemm.depth, kMaxDepth, 8);
+  const int64_t row_step = EvenStep(gemm.rows, kBlockRows, kTileRows);
   int64_t row_offsets[kBlockRows];
   int64_t depth_offsets[kMaxDepth];
 
   for (int64_t k = 0; k < gemm.depth; k += depth_step) {
     const int64_t depth = std::min(depth_step, gemm.depth - k);
-    FillOffsets(gemm.a_depth, k, depth, depth_offsets);
+    FillOffsets(gemm.a_depth, gemm.first_depth + k, depth, depth_offsets);
     for (int64_t i = 0; i < gemm.rows; i += row_step) {
       const int64_t rows = std::min(row_step, gemm.rows - i);
       FillOffsets(gemm.a_rows, gemm.first_row + i, rows, row_offsets);
       if (packs_a) PackRows(a, row_offsets, depth_offsets, rows, depth, packed_a);
       for (int64_t j = 0; j < gemm.columns; j += kWidth) {
-        const T* block_b =
-            static_cast<const T*>(gemm.b) + k * gemm.b_depth_stride + j * gemm.b_column_stride;
-        const bool still_packed = was_kept || (i > 0 && (keeps_b || gemm.columns <= kBlockColumns));
-        if (keeps_b && j % kBlockColumns == 0)
-          packed_b = reinterpret_cast<T*>(kept) + k * padded_columns + j * depth;
-        if (packs_b && j % kBlockColumns == 0 && !still_packed) {
-          PackColumns<T, kWidth>(block_b, gemm.b_depth_stride, gemm.b_column_stride, depth,
-                                 std::min(kBlockColumns, gemm.columns - j), packed_b);
-        }
+        const auto panel = panels.At(k, depth, j, i == 0);
         MultiplyPanel<T, kBytes, kVectors>({
             .rows = rows,
             .columns = std::min(kWidth, gemm.columns - j),
@@ -286,8 +352,8 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
             .a = packs_a ? packed_a : a,
             .row_offsets = row_offsets,
             .depth_offsets = packs_a ? kPackedDepthOffsets.data() : depth_offsets,
-            .b = packs_b ? packed_b + j % kBlockColumns * depth : block_b,
-            .b_stride = packs_b ? kWidth : gemm.b_depth_stride,
+            .b = panel.first,
+            .b_stride = panel.stride,
             .c = static_cast<T*>(gemm.c) + i * gemm.c_row_stride + j,
             .c_stride = gemm.c_row_stride,
             .accumulate = k > 0,
@@ -299,17 +365,17 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
 
 template <typename T>
 void MultiplyBaseline(const Gemm& gemm) {
-  Multiply<T, 16, 2>(gemm);
+  Multiply<T, 16, PanelBytes(Isa::kBaseline) / 16>(gemm);
 }
 
 template <typename T>
 [[HLOD_AVX2]] void MultiplyAvx2(const Gemm& gemm) {
-  Multiply<T, 32, 2>(gemm);
+  Multiply<T, 32, PanelBytes(Isa::kAvx2) / 32>(gemm);
 }
 
 template <typename T>
 [[HLOD_AVX512]] void MultiplyAvx512(const Gemm& gemm) {
-  Multiply<T, 64, 4>(gemm);
+  Multiply<T, 64, PanelBytes(Isa::kAvx512) / 64>(gemm);
 }
 
 // Once every side is long, oneDNN's deeper blocking is faster.
@@ -321,8 +387,8 @@ void MultiplyFloats(const Gemm& g) {
   const bool plain = g.a_rows.size() == 1 && g.a_depth.size() == 1 &&
                      (a_depth == 1 ? a_row >= g.depth : a_row == 1 && a_depth >= g.rows) &&
                      (g.b_column_stride == 1 || g.b_depth_stride == 1);
-  if (!plain || std::min({g.rows, g.columns, g.depth}) < kMinSide) return kOwn(g);
-  const FlushSubnormals flush;
+  if (!plain || g.is_pinned || std::min({g.rows, g.columns, g.depth}) < kMinSide) return kOwn(g);
+  const ScopedFloatMode mode(ScopedFloatMode::kFlushSubnormals);
   const dnnl_status_t status = dnnl_threadpool_interop_sgemm(
       a_depth == 1 ? 'N' : 'T', g.b_column_stride == 1 ? 'N' : 'T', g.rows, g.columns, g.depth, 1,
       static_cast<const float*>(g.a) + g.first_row * a_row, std::max(a_row, a_depth),
@@ -331,19 +397,69 @@ void MultiplyFloats(const Gemm& g) {
   if (status != dnnl_success) kOwn(g);  // It allocates, and may be refused.
 }
 
+// Adding one block of the depth after another to c drifts once there are thousands. So a deeper
+// product is taken in slabs, each summed on its own: about the square root of that many slabs, of
+// as many blocks.
+template <typename T, GemmFunction kMultiply, GemmFunction kMultiplyShallow = kMultiply>
+void MultiplyInSlabs(const Gemm& whole) {
+  constexpr int64_t kBlockColumns = kBlockBytes / sizeof(T);
+  const int64_t blocks = CeilDiv(whole.depth, kMaxDepth);
+  if (blocks <= kMaxBlocksInOneSum) return kMultiplyShallow(whole);
+  const int64_t slab_depth = kMaxDepth * static_cast<int64_t>(std::ceil(std::sqrt(blocks)));
+  T* partial = reinterpret_cast<T*>(ThreadBlocks().c);
+  Gemm slab = whole;
+  slab.c = partial;
+  slab.c_row_stride = kBlockColumns;
+  slab.kept = {};
+  auto add_slab = [&](int64_t k, int64_t i, int64_t j) {
+    slab.first_row = whole.first_row + i;
+    slab.first_depth = k;
+    slab.rows = std::min(kBlockRows, whole.rows - i);
+    slab.columns = std::min(kBlockColumns, whole.columns - j);
+    slab.depth = std::min(slab_depth, whole.depth - k);
+    slab.b = static_cast<const T*>(whole.b) + k * whole.b_depth_stride + j * whole.b_column_stride;
+    kMultiply(slab);
+    for (int64_t row = 0; row < slab.rows; ++row) {
+      const T* from = partial + row * kBlockColumns;
+      T* to = static_cast<T*>(whole.c) + (i + row) * whole.c_row_stride + j;
+      for (int64_t n = 0; n < slab.columns; ++n) to[n] = k > 0 ? to[n] + from[n] : from[n];
+    }
+  };
+  for (int64_t k = 0; k < whole.depth; k += slab_depth) {
+    for (int64_t i = 0; i < whole.rows; i += kBlockRows) {
+      for (int64_t j = 0; j < whole.columns; j += kBlockColumns) add_slab(k, i, j);
+    }
+  }
+}
+
+template <typename T, GemmFunction kOwn>
+GemmFunction WithSpecialCases() {
+  if constexpr (std::is_integral_v<T>) {
+    return kOwn;
+  } else if constexpr (std::is_same_v<T, float> && kOwn != MultiplyBaseline<float>) {
+    return MultiplyInSlabs<T, kOwn, MultiplyFloats<kOwn>>;
+  } else {
+    return MultiplyInSlabs<T, kOwn>;
+  }
+}
+
 template <typename T>
 GemmFunction ForIsa(Isa isa) {
-  if (isa == Isa::kAvx512) return MultiplyAvx512<T>;
-  return isa == Isa::kAvx2 ? MultiplyAvx2<T> : MultiplyBaseline<T>;
+  if (isa == Isa::kAvx512) return WithSpecialCases<T, MultiplyAvx512<T>>();
+  return isa == Isa::kAvx2 ? WithSpecialCases<T, MultiplyAvx2<T>>()
+                           : WithSpecialCases<T, MultiplyBaseline<T>>();
 }
 
 }  // namespace
 
+int64_t BytesWorthKeeping(ElementType type, Isa isa, const RightOperand& b) {
+  const int64_t panel_columns = PanelBytes(isa) / ByteWidth(type);
+  if (FillsPanels(b, panel_columns) && !IsSpread(b, ByteWidth(type))) return 0;
+  return CeilDiv(PackedBytes(b, panel_columns, ByteWidth(type)), 64) * 64;
+}
+
 GemmFunction GemmFor(ElementType type, Isa isa) {
-  if (type == ElementType::kF32) {
-    if (isa == Isa::kAvx512) return MultiplyFloats<MultiplyAvx512<float>>;
-    return isa == Isa::kAvx2 ? MultiplyFloats<MultiplyAvx2<float>> : MultiplyBaseline<float>;
-  }
+  if (type == ElementType::kF32) return ForIsa<float>(isa);
   if (type == ElementType::kF64) return ForIsa<double>(isa);
   return type == ElementType::kS32 ? ForIsa<uint32_t>(isa) : ForIsa<uint64_t>(isa);
 }

@@ -7,6 +7,7 @@
 
 #include "absl/types/span.h"
 #include "backends/cpu/runtime/isa.h"
+#include "backends/cpu/runtime/kept_operands.h"
 #include "compiler/hlo/element_type.h"
 
 namespace hlod::cpu {
@@ -33,9 +34,30 @@ struct Gemm {
   void* c;
   int64_t c_row_stride;
 
-  // If not 0, later products with the same `b` and version may use the packed copy that this makes.
-  uint64_t b_version = 0;
+  // The product may start `first_depth` positions into the depth of `a`. `b` points there already.
+  int64_t first_depth = 0;
+
+  // Whether the order of the terms must depend on the depth alone, and not on the other sizes.
+  bool is_pinned = false;
+
+  // If it has memory, a later product with the same `b` and version may use the packed copy there.
+  struct Kept {
+    char* memory = nullptr;
+    int64_t bytes = 0;
+    KeptLabel* label = nullptr;
+    uint64_t version = 0;
+  } kept;
 };
+
+struct RightOperand {
+  int64_t depth;
+  int64_t columns;
+  int64_t depth_stride;
+  int64_t column_stride;
+};
+
+// The size of its packed copy, or 0 if it is read as well where it lies.
+int64_t BytesWorthKeeping(ElementType type, Isa isa, const RightOperand& b);
 
 using GemmFunction = void (*)(const Gemm& gemm);
 

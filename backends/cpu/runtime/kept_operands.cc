@@ -1,48 +1,72 @@
 #include "backends/cpu/runtime/kept_operands.h"
 
 #include <algorithm>
-#include <array>
-#include <memory>
+
+#include "backends/cpu/runtime/gemm.h"
+#include "backends/cpu/runtime/matrix_product.h"
 
 namespace hlod::cpu {
 namespace {
 
-struct KeptOperand {
-  struct alignas(64) Memory {
-    char bytes[kMaxKeptBytes];
-  };
-
-  std::array<int64_t, 6> key{};
-  uint64_t last_use = 0;
-  std::unique_ptr<Memory> memory;
-};
+// A larger operand would not stay in the L2 cache, so reading it back costs as much as packing it.
+constexpr int64_t kMaxSlotBytes = 1 << 20;
+constexpr int64_t kMaxBytes = 16 << 20;  // For each thread.
+constexpr int64_t kMaxSlotsOfProduct = 16;
 
 }  // namespace
 
-std::pair<char*, bool> FindKept(const Gemm& g, bool may_evict) {
-  thread_local std::array<KeptOperand, 16> kept;
-  thread_local uint64_t clock = kept.size();
-  ++clock;
-  const std::array<int64_t, 6> key = {static_cast<int64_t>(g.b_version),
-                                      reinterpret_cast<int64_t>(g.b),
-                                      g.depth,
-                                      g.columns,
-                                      g.b_depth_stride,
-                                      g.b_column_stride};
-  auto* place = std::ranges::find(kept, key, &KeptOperand::key);
-  const bool found = place != kept.end();
-  if (!found) {
-    place = std::ranges::find_if(kept, [&](const KeptOperand& x) {
-      return x.key[0] < key[0] && x.last_use + kept.size() <= clock;
-    });
-    if (place == kept.end() && !may_evict) return {};
-    if (place == kept.end()) place = std::ranges::min_element(kept, {}, &KeptOperand::last_use);
-    if (place->memory == nullptr)
-      place->memory = std::make_unique_for_overwrite<KeptOperand::Memory>();
-    place->key = key;
+KeptOperands::KeptOperands(const wire::Program& program, int threads)
+    : program_(program), threads_(threads) {
+  for (const wire::Step& step : program.sequences().rbegin()->steps()) {
+    used_bytes_ = used_slots_ = 0;
+    AddStep(step, 1);
+    bytes_ = std::max(bytes_, used_bytes_);
+    slot_count_ = std::max(slot_count_, used_slots_);
   }
-  place->last_use = clock;
-  return {place->memory->bytes, found};
+}
+
+KeptSlots KeptOperands::SlotsOf(const wire::Step& step) const {
+  const auto found = slots_.find(&step);
+  return found != slots_.end() ? found->second : KeptSlots();
+}
+
+void KeptOperands::AddStep(const wire::Step& step, int64_t tiles) {
+  auto add_sequence = [&](int32_t number, int64_t tiles_inside) {
+    for (const wire::Step& each : program_.sequences(number).steps()) AddStep(each, tiles_inside);
+  };
+  if (step.has_matrix_product()) AddProduct(step, tiles);
+  if (step.has_tiles()) add_sequence(step.tiles().body(), step.tiles().count());
+  if (step.has_uneven_tiles())
+    add_sequence(step.uneven_tiles().body(), step.uneven_tiles().count());
+  if (step.has_loop()) {
+    add_sequence(step.loop().condition(), 1);
+    add_sequence(step.loop().body(), 1);
+  }
+  for (const int32_t branch : step.branch().branches()) add_sequence(branch, 1);
+}
+
+void KeptOperands::AddProduct(const wire::Step& step, int64_t tiles) {
+  const wire::MatrixProduct& product = step.matrix_product();
+  const ProductSizes sizes = SizesOf(product);
+  const bool serves_several_tiles =
+      tiles > sizes.batch && step.addresses(1).space() != wire::Address::TILE;
+  if (!product.rhs_is_loop_invariant() && !serves_several_tiles) return;
+
+  // Outside tiles, a thread may get only some of the columns.
+  const int64_t whole = BytesWorthKeeping(
+      static_cast<ElementType>(product.type()), static_cast<Isa>(program_.isa()),
+      {sizes.depth, product.columns(), product.rhs_depth_stride(), product.rhs_column_stride()});
+  if (whole == 0 || whole > kMaxSlotBytes * (tiles > 1 ? 1 : threads_)) return;
+  KeptSlots slots = {.first = used_slots_,
+                     .count = 1,
+                     .offset = used_bytes_,
+                     .bytes = std::min(whole, kMaxSlotBytes)};
+  if (product.rhs_is_loop_invariant() && sizes.batch <= kMaxSlotsOfProduct)
+    slots.count = sizes.batch;
+  if (used_bytes_ + slots.count * slots.bytes > kMaxBytes) return;
+  used_bytes_ += slots.count * slots.bytes;
+  used_slots_ += slots.count;
+  slots_[&step] = slots;
 }
 
 }  // namespace hlod::cpu

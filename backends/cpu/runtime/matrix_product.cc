@@ -27,22 +27,24 @@ Span Piece(int64_t size, int64_t grain, int64_t pieces, int64_t index) {
 
 class MatrixProductStep final : public Step {
  public:
-  MatrixProductStep(wire::MatrixProduct product, const StepContext& context)
-      : product_(std::move(product)),
+  MatrixProductStep(const wire::Step& step, const StepContext& context)
+      : product_(step.matrix_product()),
+        sizes_(SizesOf(product_)),
         pointers_(context.pointers),
         width_(ByteWidth(static_cast<ElementType>(product_.type()))),
-        multiply_(GemmFor(static_cast<ElementType>(product_.type()), context.isa)) {
-    for (const auto& axis : product_.batch()) batch_ *= axis.size();
-    for (const auto& axis : product_.lhs_rows())
-      rows_ *= row_axes_.emplace_back(axis.size(), axis.stride()).size;
+        multiply_(GemmFor(static_cast<ElementType>(product_.type()), context.isa)),
+        kept_(context.kept->SlotsOf(step)),
+        kept_bytes_per_thread_(context.kept->bytes()),
+        kept_slots_per_thread_(context.kept->slot_count()) {
+    for (const auto& axis : product_.lhs_rows()) row_axes_.emplace_back(axis.size(), axis.stride());
     for (const auto& axis : product_.lhs_depth())
-      depth_ *= depth_axes_.emplace_back(axis.size(), axis.stride()).size;
-    cycles_ = static_cast<double>(batch_ * rows_ * product_.columns()) *
-              static_cast<double>(depth_ * width_) / 64;
+      depth_axes_.emplace_back(axis.size(), axis.stride());
+    cycles_ = static_cast<double>(sizes_.batch * sizes_.rows * product_.columns()) *
+              static_cast<double>(sizes_.depth * width_) / 64;
   }
 
   absl::Status Run(const Frame& frame) const override {
-    const int64_t rows = batch_ * rows_;
+    const int64_t rows = sizes_.batch * sizes_.rows;
     const int64_t columns = product_.columns();
     const int64_t threads =
         std::min<int64_t>(frame.threads(), static_cast<int64_t>(cycles_ / frame.grain));
@@ -50,44 +52,53 @@ class MatrixProductStep final : public Step {
         std::max<int64_t>(threads, 1) *
         (1 + static_cast<int64_t>(cycles_ / kCyclesBetweenPolls / frame.threads()));
     if (frame.pool == nullptr || pieces == 1) {
-      const int64_t share = rows / frame.tiles;
-      Multiply(frame, {frame.tile * share, (frame.tile + 1) * share}, {0, columns});
+      const int64_t share = frame.tiles.ShareOf(rows);
+      Multiply(frame, frame.thread, {frame.tile * share, std::min((frame.tile + 1) * share, rows)},
+               {0, columns});
       return absl::OkStatus();
     }
 
     // Each piece packs its columns of the right operand, so cut those while pieces stay wide.
     int64_t across = 1;
-    if (batch_ < pieces) {
+    if (sizes_.batch < pieces) {
       for (int64_t count = 2; count <= pieces; ++count) {
         if (pieces % count == 0 && 4 * columns / count >= rows / (pieces / count) &&
             columns >= 2 * kColumnGrain * count)
           across = count;
       }
     }
-    const int64_t grain = batch_ >= pieces ? rows_ : kRowGrain;
-    frame.pool->ParallelFor(pieces, [&](int64_t piece, int) {
+    const int64_t grain = sizes_.batch >= pieces ? sizes_.rows : kRowGrain;
+    frame.pool->ParallelFor(pieces, [&](int64_t piece, int thread) {
       if (frame.cancel->load(std::memory_order_relaxed)) return;
-      Multiply(frame, Piece(rows, grain, pieces / across, piece / across),
+      Multiply(frame, thread, Piece(rows, grain, pieces / across, piece / across),
                Piece(columns, kColumnGrain, across, piece % across));
     });
     return absl::OkStatus();
   }
 
  private:
+  // Where `thread` keeps the right operand of one matrix of the batch, if anywhere.
+  Gemm::Kept KeptFor(const Frame& frame, int thread, int64_t matrix) const {
+    if (kept_.count == 0) return {};
+    const int64_t slot = matrix % kept_.count;
+    return {.memory = frame.kept_memory + thread * kept_bytes_per_thread_ + kept_.offset +
+                      slot * kept_.bytes,
+            .bytes = kept_.bytes,
+            .label = &frame.kept_labels[thread * kept_slots_per_thread_ + kept_.first + slot],
+            .version = product_.rhs_is_loop_invariant() ? frame.looping : frame.tiling};
+  }
+
   // `rows` counts through the whole batch.
-  void Multiply(const Frame& frame, Span rows, Span columns) const {
+  void Multiply(const Frame& frame, int thread, Span rows, Span columns) const {
     const wire::MatrixProduct& p = product_;
     if (columns.begin == columns.end) return;
-    uint64_t version =
-        frame.tiles > batch_ && pointers_[1].base != Pointer::kInTile ? frame.tiling : 0;
-    if (p.rhs_is_loop_invariant()) version = frame.looping;
     for (int64_t row = rows.begin; row < rows.end;) {
-      const int64_t first = row % rows_;
-      const int64_t count = std::min(rows.end - row, rows_ - first);
+      const int64_t first = row % sizes_.rows;
+      const int64_t count = std::min(rows.end - row, sizes_.rows - first);
       int64_t lhs = 0;
       int64_t rhs = columns.begin * p.rhs_column_stride();
       int64_t result = first * p.result_row_stride() + columns.begin;
-      int64_t matrix = row / rows_;
+      int64_t matrix = row / sizes_.rows;
       for (int dim = p.batch_size() - 1; dim >= 0; matrix /= p.batch(dim--).size()) {
         const int64_t index = matrix % p.batch(dim).size();
         lhs += index * p.batch(dim).lhs_stride();
@@ -98,7 +109,7 @@ class MatrixProductStep final : public Step {
           .first_row = first,
           .rows = count,
           .columns = columns.end - columns.begin,
-          .depth = depth_,
+          .depth = sizes_.depth,
           .a = frame.Resolve(pointers_[0]) + lhs * width_,
           .a_rows = row_axes_,
           .a_depth = depth_axes_,
@@ -107,28 +118,38 @@ class MatrixProductStep final : public Step {
           .b_column_stride = p.rhs_column_stride(),
           .c = frame.Resolve(pointers_[2]) + result * width_,
           .c_row_stride = p.result_row_stride(),
-          .b_version = version,
+          .is_pinned = p.pinned(),
+          .kept = KeptFor(frame, thread, row / sizes_.rows),
       });
       row += count;
     }
   }
 
   wire::MatrixProduct product_;
+  ProductSizes sizes_;
   std::vector<Pointer> pointers_;
   int64_t width_;
   GemmFunction multiply_;
+  KeptSlots kept_;
+  int64_t kept_bytes_per_thread_;
+  int64_t kept_slots_per_thread_;
   std::vector<Axis> row_axes_;
   std::vector<Axis> depth_axes_;
-  int64_t batch_ = 1;
-  int64_t rows_ = 1;
-  int64_t depth_ = 1;
   double cycles_ = 0;
 };
 
 }  // namespace
 
-LoadedStep LoadMatrixProduct(const wire::MatrixProduct& product, const StepContext& context) {
-  return std::make_unique<MatrixProductStep>(product, context);
+ProductSizes SizesOf(const wire::MatrixProduct& product) {
+  ProductSizes sizes;
+  for (const auto& axis : product.batch()) sizes.batch *= axis.size();
+  for (const auto& axis : product.lhs_rows()) sizes.rows *= axis.size();
+  for (const auto& axis : product.lhs_depth()) sizes.depth *= axis.size();
+  return sizes;
+}
+
+LoadedStep LoadMatrixProduct(const wire::Step& step, const StepContext& context) {
+  return std::make_unique<MatrixProductStep>(step, context);
 }
 
 }  // namespace hlod::cpu

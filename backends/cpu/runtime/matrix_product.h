@@ -7,7 +7,14 @@
 namespace hlod::cpu {
 
 // Its pointers are the two operands and the result. In a tile, it does that share of all rows.
-LoadedStep LoadMatrixProduct(const wire::MatrixProduct& product, const StepContext& context);
+struct ProductSizes {
+  int64_t batch = 1;
+  int64_t rows = 1;
+  int64_t depth = 1;
+};
+ProductSizes SizesOf(const wire::MatrixProduct& product);
+
+LoadedStep LoadMatrixProduct(const wire::Step& step, const StepContext& context);
 
 }  // namespace hlod::cpu
 

@@ -1,7 +1,9 @@
 #include <atomic>
+#include <bit>
 #include <thread>
 #include <vector>
 
+#include "backends/cpu/runtime/float_mode.h"
 #include "backends/cpu/runtime/grain_tuner.h"
 #include "backends/cpu/runtime/thread_pool.h"
 #include "gmock/gmock.h"
@@ -26,6 +28,18 @@ TEST(ThreadPool, RunsEachIndexOnceForConcurrentCallers) {
   };
   const std::jthread other(call);
   call();
+}
+
+TEST(ThreadPool, DoesNotInheritTheFloatModeOfItsCreator) {
+  const ScopedFloatMode flushing(ScopedFloatMode::kFlushSubnormals);
+  ThreadPool pool(2);
+  std::atomic<float> doubled = -1;
+  const volatile float tiny = 1e-40F;
+  pool.ParallelFor(2, [&](int64_t, int thread) {
+    if (thread == 1) doubled = tiny * 2;
+    while (doubled < 0) std::this_thread::yield();
+  });
+  EXPECT_NE(std::bit_cast<uint32_t>(doubled.load()), 0);
 }
 
 TEST(GrainTuner, SettlesOnTheGrainOfTheFastestTrips) {

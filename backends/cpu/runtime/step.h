@@ -11,8 +11,10 @@
 
 #include "absl/status/statusor.h"
 #include "backends/cpu/runtime/isa.h"
+#include "backends/cpu/runtime/kept_operands.h"
 #include "backends/cpu/runtime/thread_pool.h"
 #include "backends/executable.h"
+#include "compiler/hlo/tiling.h"
 
 namespace hlod::cpu {
 
@@ -36,9 +38,14 @@ struct Frame {
   ThreadPool* pool = nullptr;
   double grain = 15'000;  // Fewer cycles than this for each thread are not worth sharing out.
 
-  // Inside a tiled fusion, a step does part `tile` of `tiles`, and the memory is this thread's.
+  // Each thread has its own stretch of these, and `thread` tells which is this one's.
+  char* kept_memory = nullptr;
+  KeptLabel* kept_labels = nullptr;
+  int thread = 0;
+
+  // Inside a tiled fusion, a step does one tile, and the memory is this thread's.
   int64_t tile = 0;
-  int64_t tiles = 1;
+  Tiling tiles = {1};
   char* tile_memory = nullptr;
   // These tell the present execution of the tiled fusion, and of the innermost loop, from all
   // others.
@@ -83,6 +90,7 @@ struct StepContext {
   Isa isa = Isa::kBaseline;
   bool use_cache = true;
   const char* code = nullptr;
+  const KeptOperands* kept = nullptr;
 
   KernelFunction KernelAt(int64_t entry) const {
     return reinterpret_cast<KernelFunction>(const_cast<char*>(code + entry));

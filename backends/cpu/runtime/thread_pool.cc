@@ -4,6 +4,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "backends/cores.h"
+#include "backends/cpu/runtime/float_mode.h"
 
 namespace hlod::cpu {
 namespace {
@@ -54,6 +55,7 @@ uint32_t ThreadPool::AwaitChange(uint32_t seen) {
 }
 
 void ThreadPool::Work(int thread) {
+  const ScopedFloatMode mode(ScopedFloatMode::kStandard);
   for (uint32_t seen = 0; !stopping_;) {
     seen = AwaitChange(seen);
     if (seen % 2 == 0) continue;

@@ -1,6 +1,7 @@
 #include "backends/cpu/select/quick_passes.h"
 
 #include "backends/cpu/select/select_function.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/IR/LegacyPassManager.h"
 
@@ -31,9 +32,12 @@ constexpr llvm::StringRef kKeptPasses[] = {
     "Free MachineFunction",
 };
 
+using PassNames = llvm::SmallVector<llvm::StringRef, 0>;
+
 class SelectorPass final : public llvm::MachineFunctionPass {
  public:
-  SelectorPass() : MachineFunctionPass(identity) {}
+  explicit SelectorPass(const PassNames& missing)
+      : MachineFunctionPass(identity), missing_(missing) {}
 
   void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
     usage.addRequired<llvm::LoopInfoWrapperPass>();
@@ -41,28 +45,50 @@ class SelectorPass final : public llvm::MachineFunctionPass {
   }
 
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
+    llvm::Function& source = function.getFunction();
     if (!select::SelectFunction(function, getAnalysis<llvm::LoopInfoWrapperPass>().getLoopInfo())) {
-      function.getFunction().addFnAttr(kDeclinedAttribute);
+      source.addFnAttr(kDeclinedAttribute);
       select::MakeEmpty(function);
+    } else if (source.hasFnAttribute(kVerifyAttribute)) {
+      if (const std::string fault = FaultOf(function); !fault.empty()) {
+        source.addFnAttr(kFaultAttribute, fault);
+        select::MakeEmpty(function);
+      }
     }
     return true;
   }
 
  private:
+  std::string FaultOf(const llvm::MachineFunction& function) const {
+    if (!missing_.empty()) return "LLVM has no pass named " + llvm::join(missing_, ", or ");
+    std::string report;
+    llvm::raw_string_ostream stream(report);
+    if (function.verify(static_cast<llvm::Pass*>(nullptr), nullptr, &stream,
+                        /*AbortOnError=*/false))
+      return "";
+    // The report starts with the whole function.
+    return "the x86 selector wrote invalid code: " + report.substr(report.find("*** Bad"));
+  }
+
   static inline char identity = 0;
+  const PassNames& missing_;
 };
 
 class QuickPasses final : public llvm::legacy::PassManager {
  public:
   void add(llvm::Pass* pass) override {
     std::unique_ptr<llvm::Pass> owned(pass);
+    llvm::erase(missing_, pass->getPassName());
     if (pass->getPassName() == kLlvmSelector) {
-      PassManager::add(new SelectorPass());
+      PassManager::add(new SelectorPass(missing_));
     } else if (pass->getAsImmutablePass() != nullptr ||
                llvm::is_contained(kKeptPasses, pass->getPassName())) {
       PassManager::add(owned.release());
     }
   }
+
+ private:
+  PassNames missing_{std::begin(kKeptPasses), std::end(kKeptPasses)};  // A new LLVM may rename one.
 };
 
 }  // namespace

@@ -20,7 +20,8 @@ absl::StatusOr<CompiledProgram> Compile(Module&& module, const CompileOptions& o
   HLOD_ASSIGN_OR_RETURN(
       CompiledProgram compiled,
       CompileInPhases(module, options,
-                      {Hardware::kGpu, KernelTargetFor(capability), plan, link, &program}));
+                      {Hardware::kGpu, tuning.passes, KernelTargetFor(capability, tuning), plan,
+                       link, &program}));
   compiled.temp_bytes = program.scratch_bytes();
   return compiled;
 }

@@ -7,8 +7,7 @@
 
 namespace hlod::cuda {
 
-// Compiles a verified module for `options.architecture`, and needs no GPU. The kernel cache knows
-// nothing of `tuning`, so any but the default requires that the options bypass it.
+// Compiles a verified module for `options.architecture`, and needs no GPU.
 absl::StatusOr<CompiledProgram> Compile(Module&& module, const CompileOptions& options,
                                         const Tuning& tuning = {});
 

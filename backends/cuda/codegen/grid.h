@@ -19,8 +19,6 @@ inline constexpr int64_t kWarp = 32;
 inline constexpr int64_t kExchangeBytes = 24 << 10;
 inline constexpr int64_t kSharedBytes = 48 << 10;
 
-constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 using Types = std::vector<ElementType>;
 
 // Room in a buffer for `count` times an element of each type, as a kernel holds it: unrounded.

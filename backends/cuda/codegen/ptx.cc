@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "backends/cuda/codegen/grid.h"
 #include "backends/llvm/function_builder.h"
+#include "compiler/target/tuning_key.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 
 namespace hlod::cuda {
@@ -223,15 +224,19 @@ absl::StatusOr<CompiledKernel> Finish(const kernel::Kernel& kernel, std::string_
 
 }  // namespace
 
-KernelTarget KernelTargetFor(int capability) {
+KernelTarget KernelTargetFor(int capability, const Tuning& tuning) {
   // PTX 8.1 is the first to allow more than 4 KiB of parameters.
-  return {
-      {.triple = "nvptx64-nvidia-cuda",
-       .processor = absl::StrCat("sm_", capability),
-       .features = "+ptx81",
-       .add_function = AddFunction},
-      {.has_fma = true, .has_rounding = true, .has_f16_casts = true, .has_wide_integers = false},
-      Finish};
+  return {{.triple = "nvptx64-nvidia-cuda",
+           .processor = absl::StrCat("sm_", capability),
+           .features = "+ptx81",
+           .add_function = AddFunction},
+          {.has_fma = true,
+           .has_rounding = true,
+           .has_f16_casts = true,
+           .has_wide_integers = false,
+           .sum_block = tuning.passes.sum_block},
+          Finish,
+          TuningKey(tuning)};
 }
 
 }  // namespace hlod::cuda

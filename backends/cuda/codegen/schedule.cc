@@ -59,7 +59,7 @@ int ScheduleRequest::LanesFor(int64_t count) const {
   const int64_t elements =
       stage.kind == StageKind::kUpdate ? ElementsWritten(stage) : space.element_count();
   if (elements < tuning.min_vectorized_elements || CodeSizeOf(fusion) > kMaxVectorizedCodeSize ||
-      PollsCancelFlag(fusion)) {
+      PollsCancelFlag(fusion) || (stage.kind == StageKind::kReduce && stage.is_pinned())) {
     return 1;
   }
   return static_cast<int>(std::gcd<int64_t>(count, 16 / std::max(ByteWidth(space.type()), 4)));
@@ -73,6 +73,9 @@ Types LeafTypes(const Instruction& instruction) {
 
 Schedule ScheduleStage(const ScheduleRequest& request) {
   const Stage& stage = request.stage;
+  // A pinned sum takes its terms in the same order inside a loop's block as outside.
+  if (request.is_embedded && stage.is_pinned() && stage.kind != StageKind::kUpdate)
+    return ScheduleStage({request.fusion, stage, request.tuning, false});
   if (stage.outputs[0]->shape.element_count() == 0 || ElementsWritten(stage) == 0) return {};
   switch (stage.kind) {
     case StageKind::kMap:

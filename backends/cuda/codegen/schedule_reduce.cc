@@ -136,12 +136,14 @@ void Reduction::Emit(const Teams& teams, Visit visit, Finish finish) {
                           teams.lanes);
     }
     grid_.IfBelow(team, teams.results, [&](const Index& result) {
-      algebra_.For(CeilDiv(teams.vectors(), teams.members * teams.parts), [&](const Index& trip) {
+      auto take_vector = [&](const Index& trip) {
         grid_.IfBelow((trip * teams.parts + part) * teams.members + member, teams.vectors(),
                       [&](const Index& vector) {
                         visit(result, vector * teams.lanes + algebra_.Lane(teams.lanes), totals);
                       });
-      });
+      };
+      kernel::ForEachTerm(algebra_, CeilDiv(teams.vectors(), teams.members * teams.parts), heroes_,
+                          totals, take_vector);
     });
     std::vector<Elements> merged;
     merged.reserve(totals.size());

@@ -7,6 +7,7 @@
 
 #include "backends/cuda/codegen/schedule.h"
 #include "compiler/kernel/operators.h"
+#include "compiler/kernel/running_total.h"
 #include "compiler/rewrite/patterns.h"
 
 namespace hlod::cuda {
@@ -111,7 +112,7 @@ Elements Scan::TermAt(const Index& trip) {
 void Scan::SumParts() {
   ForEachPart([&] {
     const Accumulator total(grid_.builder(), Identity(), 1);
-    algebra_.For(lines_.trips, [&](const Index& trip) {
+    kernel::ForEachTerm(algebra_, lines_.trips, {&hero_}, {total}, [&](const Index& trip) {
       const Elements term = TermAt(trip);
       total.Set(lowering_.Merge(hero_, total.Get(), term));
     });
@@ -139,7 +140,8 @@ Elements Scan::TotalBeforePart() {
 void Scan::RunThroughParts() {
   kernel::Builder& builder = grid_.builder();
   ForEachPart([&] {
-    const Accumulator running(builder, TotalBeforePart(), 1);
+    const bool is_long = IsFloatSum(hero_) && lines_.trips > builder.traits().sum_block;
+    const kernel::RunningTotal running(lowering_, hero_, TotalBeforePart(), 1, is_long);
     algebra_.For(lines_.trips, [&](const Index& trip) {
       Elements next = TermAt(trip);
       const kernel::Value lane = builder.Thread() & (kWarp - 1);
@@ -147,10 +149,8 @@ void Scan::RunThroughParts() {
         const Elements merged = lowering_.Merge(hero_, grid_.ReadThread(next, lane - by), next);
         next[0] = SelectElement(lane >= by, merged[0], next[0]);
       }
-      const Elements before = running.Get();
-      const Elements total = lines_.scan.reversed ? lowering_.Merge(hero_, next, before)
-                                                  : lowering_.Merge(hero_, before, next);
-      running.Set(lines_.members > 1 ? grid_.ReadThread(total, Like(lane, kWarp - 1)) : total);
+      const Elements total = running.With(next);
+      running.Take(lines_.members > 1 ? grid_.ReadThread(next, Like(lane, kWarp - 1)) : next);
       AtTrip(trip, [&](const Indices& at) {
         lowering_.Bind(&hero_, at, StageLowering::Finish(hero_, total));
         lowering_.StoreOutputs(lines_.count * lines_.length, [&](const Dims&) { return at; });

@@ -91,13 +91,14 @@ bool FitsOneBlock(const Instruction& loop, const Tuning& tuning) {
   for (const Instruction* step : *steps) {
     work += WorkOfStep(*step);
     if (step->opcode != Opcode::kFusion) continue;
-    // A scatter that needs a workspace would have one thread do all.
+    // A scatter that needs a workspace would have one thread do all, and a pinned sum would have
+    // to change its order.
     const Stage stage = AnalyzeStage(*step->called[0]);
-    if (stage.kind == StageKind::kUpdate &&
+    if ((stage.kind == StageKind::kUpdate || stage.is_pinned()) &&
         ScheduleStage({*step, stage, tuning, false}).workspace_bytes > 0)
       return false;
   }
-  return work <= tuning.max_embedded_work * static_cast<double>(steps->size());
+  return work <= static_cast<double>(tuning.max_embedded_work * std::ssize(*steps));
 }
 
 absl::StatusOr<LoopKernel> BuildLoopKernel(const Instruction& loop,

@@ -3,10 +3,16 @@
 
 #include <cstdint>
 
+#include "compiler/target/pass_tuning.h"
+
 namespace hlod::cuda {
 
 // When each schedule starts to pay. Tests lower these, to reach every schedule with small arrays.
 struct Tuning {
+  // A launch costs as much as many thousands of multiplications, so more products are fused.
+  PassTuning passes = {
+      .products = {.min_library_multiplications = 32'769, .max_counted_batch = 16}};
+
   // Enough to keep the memory of an A100 or an H100 busy.
   int64_t ample_threads = 128 * 1024;
 
@@ -23,7 +29,7 @@ struct Tuning {
   int64_t sort_tile = 2048;
 
   // A loop runs in one block if its steps have no more work than this on average.
-  double max_embedded_work = 60'000;
+  int64_t max_embedded_work = 60'000;
 };
 
 }  // namespace hlod::cuda

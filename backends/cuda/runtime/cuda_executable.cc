@@ -36,7 +36,7 @@ class CudaExecutable final : public Executable {
   absl::Status Run(absl::Span<const void* const> arguments, absl::Span<void* const> results,
                    const RunOptions& options) const override;
 
-  int64_t temp_bytes() const override { return scratch_bytes_; }
+  int64_t temp_bytes() const override { return scratch_bytes_ + library_workspace_bytes_; }
 
  private:
   // The bases tell the stream too, by its cancel flag.

@@ -43,6 +43,7 @@ class Executable:
         self.from_cache = response.from_cache
         self.temp_bytes = response.statistics.temp_bytes
         self.kernels = response.statistics.kernels
+        self.compiled_kernels = response.statistics.compiled_kernels
         self.copies = response.statistics.copies
         self.phases = {phase.name: phase.seconds for phase in response.statistics.phases}
         self.aliases = {alias.argument: alias.result for alias in response.signature.aliases}

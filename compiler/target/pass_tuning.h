@@ -1,0 +1,148 @@
+// Every threshold at which a pass starts or stops to pay. None of them decides what a module means,
+// so any values give right results, and the tests turn them down to reach each path with small
+// arrays. "Work" is what EstimateWork counts: about one scalar operation.
+
+#ifndef HLOD_COMPILER_TARGET_PASS_TUNING_H_
+#define HLOD_COMPILER_TARGET_PASS_TUNING_H_
+
+#include <cstdint>
+
+namespace hlod {
+
+struct PassTuning {
+  // A math function or a division, counted in additions: how long it takes, and how much code it
+  // is.
+  int64_t costly_work = 12;
+  int64_t costly_code_size = 20;
+
+  // A floating-point accumulator takes this many terms before it is emptied into a wider one, so
+  // that a sum's error does not grow with its length.
+  int64_t sum_block = 256;
+
+  struct Loops {
+    // A larger constant would not fold inside the loop, and would be in the program twice.
+    int64_t max_sunk_elements = 1024;
+
+    // Unrolled iterations fuse, but each adds to the compile time.
+    int64_t max_unrolled_iterations = 16;
+    int64_t max_unrolled_code_size = 200;  // Of the elementwise operations of all iterations.
+    int64_t max_unrolled_body = 200;       // Instructions.
+    int64_t max_unrolled_table = 64;       // Elements of an array that the body slices.
+
+    // A product that a loop sums up is taken after it, if adding to the total costs much more than
+    // storing the factors.
+    int64_t min_deferred_iterations = 8;
+    int64_t min_deferred_elements = 1024;  // Of the total.
+    int64_t min_total_over_factors = 8;    // In elements.
+    int64_t max_stacked_bytes = 32 << 20;  // Of the factors of one loop.
+
+    // A value that would fuse is hoisted only if it has at most this many times its inputs'
+    // elements, or if it is costly and no larger than the cache.
+    int64_t max_hoisted_growth = 2;
+    int64_t max_hoisted_costly_elements = 1 << 18;
+
+    // A loop from `vmap` becomes a loop for each element if those fill a vector. Each of its
+    // results then runs it anew.
+    int64_t min_mapped_elements = 8;
+    int64_t max_mapped_results = 3;
+    int64_t max_mapped_body = 400;  // Instructions.
+
+    // Doubling a body saves a copy of the state in each iteration.
+    int64_t min_alternated_bytes = 32 << 10;
+    int64_t min_alternated_iterations = 4;
+    int64_t max_alternated_body = 200;  // Instructions.
+  } loops;
+
+  // Swapping a short last axis with the one before it costs small transposes.
+  struct Rotation {
+    int64_t min_elements = 4096;
+    int64_t min_long_axis = 16;  // One vector.
+    int64_t min_repeats = 8;     // How often a broadcast repeats what must be transposed.
+  } rotation;
+
+  struct Products {
+    // Fewer multiplications than this fuse with their neighbours, which beats a library's call.
+    int64_t min_library_multiplications = 513;
+    int64_t max_counted_batch = 1;  // How many products of a batch count towards that.
+
+    // A small result of a deep product cannot be shared among threads, so its depth is.
+    int64_t max_split_results = 8192;
+    int64_t min_part_depth = 256;
+    int64_t min_parts = 4;
+    int64_t max_parts = 32;
+  } products;
+
+  // A reduction over leading dimensions is cut into parts for the threads.
+  struct Reductions {
+    int64_t min_elements = 16 * 1024;
+    int64_t min_part_elements = 4096;  // Enough to hide the start of a task.
+    int64_t min_part_terms = 16;       // So that the partial results are a small array.
+    int64_t max_parts = 256;
+
+    // A vector times a matrix with this many columns is shared out by columns instead. A matrix of
+    // many rows needs more, since each thread then reads a narrow strip of it.
+    int64_t min_shared_columns = 128;
+    int64_t many_rows = 2048;
+    int64_t min_shared_columns_of_many_rows = 1024;
+  } reductions;
+
+  // A scatter into a small array is cut into parts, each with a copy of that array.
+  struct Scatters {
+    int64_t max_parts = 16;
+    int64_t min_part_windows = 8192;
+    int64_t max_partial_bytes = 1 << 20;  // Of all copies together.
+
+    // A copy is filled and read once more. For each of its elements, the part must have this much
+    // work, counted in elements of windows, of which placing a window takes as long as several.
+    int64_t min_work_per_element = 16;
+    int64_t placing_work = 8;
+
+    // An f32 element that may get more updates than this is summed in f64.
+    int64_t max_narrow_terms = 4096;
+  } scatters;
+
+  // Which values are computed where they are used, and which loops are merged.
+  struct Fusion {
+    int64_t max_expression_size = 160;  // Operations, counting each time one is lowered.
+    int64_t max_unrolled_size = 72;     // The same, for the operand of a short reduction.
+
+    // The most work for each element that is cheaper to do again than to store and load.
+    int64_t max_repeated_scalar_work = 6;     // For a scalar with several users.
+    int64_t max_repeated_work = 3;            // For an array with several users,
+    int64_t max_repeated_read_percent = 125;  // if it loads no more than this share of its size.
+    int64_t max_rebroadcast_work = 4;  // For index arithmetic that a broadcast reads many times.
+    int64_t max_joined_work = 2;       // For a concatenation, which computes all of its parts.
+
+    // These bound one kernel's compile time and its need for registers.
+    int64_t max_members = 400;         // Instructions.
+    int64_t max_outputs = 96;          // Most are left unstored once their users have joined.
+    int64_t max_streams = 14;          // Arrays that one loop reads through,
+    int64_t max_cached_elements = 64;  // not counting those as small as this.
+    int64_t siblings_tried = 3;        // Earlier readers of an array, for a loop to merge with.
+
+    // A reduction along rows gives its results one at a time. Work on them joins its loop only if
+    // they are too few for a vector, or if it hides among this many terms for each operation.
+    int64_t min_vectorized_results = 8;
+    int64_t free_result_work = 2;
+    int64_t terms_per_result_work = 8;
+  } fusion;
+
+  struct Tiles {
+    int64_t max_operations = 96;
+    int64_t min_bytes = 16 << 10;  // Of an operation's largest array. A smaller one stays in L1.
+    int64_t bytes = 48 << 10;      // Of one tile of a group's largest array: the aim,
+    int64_t max_bytes = 1 << 20;   // and the most.
+    int64_t work = 200'000;        // Enough to hide the cost of starting a tile.
+    int64_t ample = 64;            // Enough tiles for the threads of a large machine.
+    int64_t min_matrix_rows = 64;  // Each tile of a product packs the other operand anew.
+
+    // Equal tiles need one kernel, and a shorter last tile needs two. So the count may be off the
+    // aim by these factors to be a divisor.
+    int64_t max_fewer = 4;
+    int64_t max_more = 8;
+  } tiles;
+};
+
+}  // namespace hlod
+
+#endif  // HLOD_COMPILER_TARGET_PASS_TUNING_H_

@@ -1,0 +1,74 @@
+// Tunings that take every pass and every schedule as soon as the sizes allow it, so that the small
+// arrays which the interpreter can check reach the code for large ones.
+
+#ifndef HLOD_TESTS_HARNESS_EAGER_TUNINGS_H_
+#define HLOD_TESTS_HARNESS_EAGER_TUNINGS_H_
+
+#include "backends/cpu/codegen/tuning.h"
+#include "backends/cuda/codegen/tuning.h"
+
+namespace hlod {
+
+inline constexpr PassTuning kEagerPasses = {
+    .sum_block = 2,
+    .loops = {.max_sunk_elements = 4,
+              .max_unrolled_iterations = 2,
+              .min_deferred_iterations = 2,
+              .min_deferred_elements = 1,
+              .min_total_over_factors = 0,
+              .min_mapped_elements = 1,
+              .min_alternated_bytes = 1,
+              .min_alternated_iterations = 2},
+    .rotation = {.min_elements = 1, .min_long_axis = 1, .min_repeats = 1},
+    .products = {.min_library_multiplications = 1,
+                 .min_part_depth = 1,
+                 .min_parts = 2,
+                 .max_parts = 5},
+    .reductions = {.min_elements = 1, .min_part_elements = 1, .min_part_terms = 2, .max_parts = 5},
+    .scatters = {.max_parts = 5,
+                 .min_part_windows = 1,
+                 .min_work_per_element = 1,
+                 .placing_work = 1 << 20,
+                 .max_narrow_terms = 1},
+    .fusion = {.max_expression_size = 12,
+               .max_unrolled_size = 12,
+               .max_members = 24,
+               .max_outputs = 4,
+               .max_streams = 4,
+               .max_cached_elements = 0},
+    .tiles = {.min_bytes = 1,
+              .bytes = 1024,
+              .work = 64,
+              .ample = 5,
+              .min_matrix_rows = 1,
+              .max_fewer = 1,
+              .max_more = 1},
+};
+
+// The runtime drives every loop, and shares every step among its threads.
+inline constexpr cpu::Tuning kEagerCpuTuning = {
+    .passes = kEagerPasses,
+    .min_parallel_cycles = 0,
+    .min_parallel_join_work = 0,
+    .least_reported_cycles = 1'000'000,
+    .min_widened_cycles = 0,
+    .min_widened_reduction_cycles = 0,
+    .min_light_cycles = 0,
+    .min_terms_per_accumulator = 1,
+    .max_embedded_work = -1,
+};
+
+inline constexpr cuda::Tuning kEagerGpuTuning = {
+    .passes = kEagerPasses,
+    .ample_threads = 4096,
+    .min_terms = 1,
+    .min_vectorized_elements = 1,
+    .min_transposed_side = 2,
+    .max_serial_windows = 1,
+    .sort_tile = 4,
+    .max_embedded_work = -1,
+};
+
+}  // namespace hlod
+
+#endif  // HLOD_TESTS_HARNESS_EAGER_TUNINGS_H_
