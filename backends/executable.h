@@ -2,10 +2,12 @@
 #define HLOD_BACKENDS_EXECUTABLE_H_
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "backends/run_queue.h"
 #include "compiler/base/cancellation.h"
 #include "compiler/hlo/shape.h"
 
@@ -56,6 +58,12 @@ class Executable {
   // the argument is left as it was.
   virtual absl::Status Run(absl::Span<const void* const> arguments, absl::Span<void* const> results,
                            const RunOptions& options) const = 0;
+
+  // Adds that run to `queue`, and returns at once. The executable, the buffers and what `options`
+  // points to must last until the run has ended, which holding them in `keep` ensures.
+  std::shared_ptr<Event> Start(std::vector<const void*> arguments, std::vector<void*> results,
+                               const RunOptions& options, RunQueue& queue, RunQueue::Events after,
+                               std::shared_ptr<const void> keep) const;
 
   // What one run allocates beyond arguments, results and constants, on this machine.
   virtual int64_t temp_bytes() const = 0;

@@ -5,13 +5,16 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "backends/cpu/codegen/cpu_compiler.h"
 #include "backends/cpu/runtime/cpu_executable.h"
 #include "backends/cpu/runtime/isa.h"
+#include "backends/cpu/target/description.h"
 #include "backends/cuda/codegen/cuda_compiler.h"
 #include "backends/cuda/runtime/architecture.h"
 #include "backends/cuda/runtime/cuda_executable.h"
 #include "backends/cuda/simulator/simulator.h"
+#include "backends/cuda/target/description.h"
 #include "backends/interpreter/interpreter_backend.h"
 #include "compiler/base/status_macros.h"
 #include "server/cache/tunings.h"
@@ -22,7 +25,7 @@ namespace {
 
 absl::Status CheckIsaWithin(cpu::Isa most, std::string_view name) {
   HLOD_ASSIGN_OR_RETURN(const cpu::Isa isa, cpu::IsaNamed(name));
-  if (isa <= most) return absl::OkStatus();
+  if (most.Includes(isa)) return absl::OkStatus();
   return absl::FailedPreconditionError(
       absl::StrCat("code for ", name, " cannot run here, where the most is ", cpu::NameOf(most)));
 }
@@ -86,6 +89,18 @@ absl::StatusOr<std::unique_ptr<Targets>> BuiltinTargets(Device& host, std::strin
        .load = [](std::string_view program, bool) { return interpreter::Load(program); }},
   };
   return std::make_unique<Targets>(std::move(targets), [gpu_use] { return GpuTargets(gpu_use); });
+}
+
+absl::StatusOr<std::vector<TargetDescription>> DescribeTargets(std::string_view name) {
+  HLOD_ASSIGN_OR_RETURN(const Tunings tunings, TuningsOfProcess());
+  std::vector<TargetDescription> all = {cpu::Describe(cpu::HostIsa(), tunings.cpu),
+                                        cuda::Describe(tunings.cuda)};
+  if (name.empty()) return all;
+  const std::string_view kind = absl::StripSuffix(KindOfTarget(name), "-sim");
+  std::erase_if(all, [&](const TargetDescription& each) { return each.name != kind; });
+  if (!all.empty()) return all;
+  return absl::InvalidArgumentError(
+      absl::StrCat("the target \"", name, "\" has no pipeline: choose cpu or cuda"));
 }
 
 void WarmUpCompilers() { cpu::WarmUpCompiler(); }

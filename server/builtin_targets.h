@@ -3,10 +3,12 @@
 
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler/target/target_description.h"
 #include "server/device/device.h"
-#include "server/target.h"
+#include "server/programs/target.h"
 
 namespace hlod {
 
@@ -17,6 +19,9 @@ enum class GpuUse { kCompileOnly, kRun };
 // The simulator's GPUs are among them if HLOD_CUDA_SIM is set.
 absl::StatusOr<std::unique_ptr<Targets>> BuiltinTargets(Device& host, std::string_view cpu_isa,
                                                         GpuUse gpu_use);
+
+// What the compiler is told of the target with that name. For no name, that of each, `cpu` first.
+absl::StatusOr<std::vector<TargetDescription>> DescribeTargets(std::string_view name);
 
 // Does the one-time set-up that would otherwise slow the first compile of this process.
 void WarmUpCompilers();

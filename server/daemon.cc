@@ -18,7 +18,7 @@
 #include "server/front/service.h"
 #include "server/front/shortcut.h"
 #include "server/front/web.h"
-#include "server/metrics.h"
+#include "server/monitoring/metrics.h"
 #include "server/net/acceptor.h"
 #include "server/net/address.h"
 #include "server/workers/job.h"

@@ -7,9 +7,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "server/compiler.h"
-#include "server/dispatcher.h"
+#include "server/compile/compiler.h"
 #include "server/front/listeners.h"
+#include "server/sessions/dispatcher.h"
 
 namespace grpc {
 class Channel;

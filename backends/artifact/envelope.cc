@@ -4,13 +4,15 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "backends/artifact/format_1.h"
+#include "compiler/base/status_macros.h"
 #include "openssl/sha.h"
 
 namespace hlod {
 namespace {
 
 constexpr std::string_view kMagic = "hlod artifact";
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 
 // Leaves room for the envelope, and for a response around that.
 constexpr size_t kMaxArtifactBytes = std::numeric_limits<int32_t>::max() - (1 << 20);
@@ -35,14 +37,18 @@ absl::StatusOr<v1::Artifact> OpenArtifact(std::string_view sealed) {
   if (!envelope.ParseFromString(sealed) || envelope.magic() != kMagic) {
     return absl::DataLossError("not a whole hlod artifact");
   }
-  if (envelope.version() != kVersion) {
+  if (envelope.version() < 1 || envelope.version() > kVersion) {
     return absl::FailedPreconditionError(absl::StrCat(
-        "the artifact has version ", envelope.version(), ", and this hlod reads ", kVersion));
+        "the artifact has version ", envelope.version(), ", and this hlod reads 1 to ", kVersion));
   }
   v1::Artifact artifact;
   if (envelope.sha256() != Sha256(envelope.artifact()) ||
       !artifact.ParseFromString(envelope.artifact())) {
     return absl::DataLossError("the artifact does not match its checksum");
+  }
+  // A GPU's program runs only from the cache of the build that made it, so it needs no converter.
+  if (envelope.version() == 1 && artifact.target() == "cpu") {
+    HLOD_ASSIGN_OR_RETURN(*artifact.mutable_program(), ConvertFormat1Program(artifact.program()));
   }
   return artifact;
 }

@@ -12,8 +12,9 @@ namespace hlod {
 // Returns a serialized ArtifactEnvelope, or RESOURCE_EXHAUSTED beyond protobuf's 2 GiB.
 absl::StatusOr<std::string> SealArtifact(const v1::Artifact& artifact);
 
-// Returns DATA_LOSS for bytes that are damaged or not an artifact, and FAILED_PRECONDITION for
-// another version of the format. The checksum finds accidents; it does not say who wrote them.
+// Converts an older format. Returns DATA_LOSS for bytes that are damaged or not an artifact, and
+// FAILED_PRECONDITION for a newer version of the format. The checksum finds accidents; it does not
+// say who wrote them.
 absl::StatusOr<v1::Artifact> OpenArtifact(std::string_view sealed);
 
 // The 32 bytes of the digest.

@@ -1,13 +1,10 @@
 #include "backends/interpreter/feeds.h"
 
-#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "compiler/base/status_macros.h"
-#include "compiler/interpreter/interpreter.h"
 
 namespace hlod::interpreter {
 namespace {
@@ -48,71 +45,10 @@ Literal TakeValue(const Shape& shape, absl::Span<const void* const>& leaves) {
   return {shape, std::string(bytes, shape.byte_size())};
 }
 
-FeedingInterpreter::FeedingInterpreter(const Module& module) {
-  for (const Computation* computation : module.PostOrder()) {
-    for (const Instruction* instruction : computation->instructions()) {
-      if (Feeds(*instruction)) feeding_.insert(computation);
-    }
-  }
-}
-
-absl::StatusOr<Literal> FeedingInterpreter::Interpret(const Computation& computation,
-                                                      absl::Span<const Literal> arguments,
-                                                      const RunOptions& options) const {
-  if (!feeding_.contains(&computation)) {
-    return hlod::Interpret(computation, arguments, options.cancel);
-  }
-  std::vector<Literal> values(computation.size());
-  for (const Instruction* instruction : computation.instructions()) {
-    HLOD_RETURN_IF_ERROR(CheckCancelled(options.cancel));
-    if (instruction->opcode == Opcode::kParameter) {
-      values[instruction->id] = arguments[instruction->number];
-      continue;
-    }
-    std::vector<Literal> operands;
-    for (const Instruction* operand : instruction->operands)
-      operands.push_back(values[operand->id]);
-    HLOD_ASSIGN_OR_RETURN(values[instruction->id], Evaluate(*instruction, operands, options));
-  }
-  return values[computation.root()->id];
-}
-
-bool FeedingInterpreter::Feeds(const Instruction& instruction) const {
-  return instruction.opcode == Opcode::kInfeed || instruction.opcode == Opcode::kOutfeed ||
-         std::ranges::any_of(instruction.called,
-                             [&](const Computation* callee) { return feeding_.contains(callee); });
-}
-
-absl::StatusOr<Literal> FeedingInterpreter::Evaluate(const Instruction& instruction,
-                                                     absl::Span<const Literal> operands,
-                                                     const RunOptions& options) const {
-  if (!Feeds(instruction)) return InterpretInstruction(instruction, operands, options.cancel);
-  if (options.feeds == nullptr) return absl::FailedPreconditionError("the run has no feeds");
-  const auto& called = instruction.called;
-  switch (instruction.opcode) {
-    case Opcode::kInfeed:
-      return Infeed(instruction, *options.feeds);
-    case Opcode::kOutfeed:
-      return Outfeed(operands[0], *options.feeds);
-    case Opcode::kCall:
-    case Opcode::kFusion:
-      return Interpret(*called[0], operands, options);
-    case Opcode::kConditional: {
-      uint64_t branch = operands[0].GetInt(0);
-      if (operands[0].shape().type() == ElementType::kPred) branch = 1 - branch;
-      branch = std::min<uint64_t>(branch, called.size() - 1);
-      return Interpret(*called[branch], operands.subspan(branch + 1, 1), options);
-    }
-    case Opcode::kWhile:
-      for (Literal state = operands[0];;) {
-        HLOD_ASSIGN_OR_RETURN(const Literal go, Interpret(*called[1], {&state, 1}, options));
-        if (go.GetInt(0) == 0) return state;
-        HLOD_ASSIGN_OR_RETURN(state, Interpret(*called[0], {&state, 1}, options));
-      }
-    default:
-      return absl::UnimplementedError(
-          absl::StrCat("an infeed or outfeed within a ", NameOf(instruction.opcode)));
-  }
+absl::StatusOr<Literal> Feed(const Instruction& feed, absl::Span<const Literal> operands,
+                             HostFeeds* feeds) {
+  if (feeds == nullptr) return absl::FailedPreconditionError("the run has no feeds");
+  return feed.opcode == Opcode::kInfeed ? Infeed(feed, *feeds) : Outfeed(operands[0], *feeds);
 }
 
 }  // namespace hlod::interpreter

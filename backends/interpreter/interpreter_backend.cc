@@ -11,12 +11,12 @@
 #include "absl/container/flat_hash_set.h"
 #include "backends/interpreter/feeds.h"
 #include "compiler/base/status_macros.h"
-#include "compiler/hlo/export.h"
-#include "compiler/hlo/import.h"
-#include "compiler/hlo/printer.h"
-#include "compiler/interpreter/draw_counter.h"
-#include "compiler/passes/expand_custom_calls.h"
-#include "compiler/passes/pad_dynamic_dimensions.h"
+#include "compiler/hlo/text/printer.h"
+#include "compiler/hlo/wire/export.h"
+#include "compiler/hlo/wire/import.h"
+#include "compiler/interpreter/interpreter.h"
+#include "compiler/passes/expand/expand_custom_calls.h"
+#include "compiler/passes/expand/pad_dynamic_dimensions.h"
 
 namespace hlod::interpreter {
 namespace {
@@ -73,7 +73,7 @@ std::vector<Donation> ResolveAliases(const Module& module) {
 class InterpretedExecutable final : public Executable {
  public:
   explicit InterpretedExecutable(Module module)
-      : module_(std::move(module)), feeding_(module_), temp_bytes_(TempBytes(module_)) {}
+      : module_(std::move(module)), temp_bytes_(TempBytes(module_)) {}
 
   absl::Status Run(absl::Span<const void* const> arguments, absl::Span<void* const> results,
                    const RunOptions& options) const override {
@@ -96,13 +96,15 @@ class InterpretedExecutable final : public Executable {
   // Every argument is copied before any result is written, so a result may share its buffer.
   absl::Status Evaluate(absl::Span<const void* const> arguments, absl::Span<void* const> results,
                         const RunOptions& options) const {
-    const DrawCounter run;
     std::vector<Literal> values;
     for (const Instruction* parameter : module_.entry()->Parameters()) {
       values.push_back(TakeValue(parameter->shape, arguments));
     }
+    auto feeder = [&](const Instruction& feed, absl::Span<const Literal> operands) {
+      return Feed(feed, operands, options.feeds);
+    };
     HLOD_ASSIGN_OR_RETURN(const Literal value,
-                          feeding_.Interpret(*module_.entry(), values, options));
+                          Interpret(*module_.entry(), values, options.cancel, feeder));
     const std::vector<Literal> leaves = value.Leaves();
     for (size_t i = 0; i < leaves.size(); ++i) {
       std::ranges::copy(leaves[i].bytes(), static_cast<char*>(results[i]));
@@ -111,7 +113,6 @@ class InterpretedExecutable final : public Executable {
   }
 
   Module module_;
-  FeedingInterpreter feeding_;
   int64_t temp_bytes_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "compiler/hlo/parser.h"
+#include "compiler/hlo/text/parser.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 

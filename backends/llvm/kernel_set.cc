@@ -8,7 +8,7 @@
 #include "absl/synchronization/mutex.h"
 #include "backends/cores.h"
 #include "compiler/base/status_macros.h"
-#include "compiler/hlo/fingerprint.h"
+#include "compiler/hlo/syntax/fingerprint.h"
 
 namespace hlod {
 namespace {
@@ -57,7 +57,7 @@ class KernelCache {
 }  // namespace
 
 int64_t KernelSet::Add(std::string key, int64_t size, Recipe recipe) {
-  absl::StrAppend(&key, target_.llvm.processor, target_.tuning_key);
+  absl::StrAppend(&key, generator_.llvm.processor, target_.tuning_key);
   const auto [entry, is_new] = numbers_.try_emplace(key, entries_.size());
   if (is_new) entries_.push_back({std::move(key), size, std::move(recipe)});
   return entry->second;
@@ -82,13 +82,13 @@ absl::Status KernelSet::CompileOne(int64_t number) {
   if (options_.dump) {
     const std::string name = absl::StrCat("kernel-", number);
     options_.dump(name + ".kir", ToText(kernel));
-    const Listing listing = GenerateListing(kernel, target_.llvm);
+    const Listing listing = GenerateListing(kernel, generator_.llvm);
     options_.dump(name + ".ll", listing.llvm_ir);
     options_.dump(name + ".s", listing.assembly);
   }
   HLOD_ASSIGN_OR_RETURN(const GeneratedCode code,
-                        GenerateCode(kernel, target_.llvm, options_.verify_passes));
-  HLOD_ASSIGN_OR_RETURN(CompiledKernel compiled, target_.finish(kernel, code.bytes));
+                        GenerateCode(kernel, generator_.llvm, options_.verify_passes));
+  HLOD_ASSIGN_OR_RETURN(CompiledKernel compiled, generator_.finish(kernel, code.bytes));
   entry.compiled = std::make_shared<CompiledKernel>(std::move(compiled));
   if (options_.use_cache) KernelCache::Shared().Add(entry.key, entry.compiled);
   return absl::OkStatus();

@@ -13,24 +13,28 @@
 #include "backends/backend.h"
 #include "backends/llvm/code_generator.h"
 #include "compiler/kernel/builder.h"
+#include "compiler/target/target_description.h"
 
 namespace hlod {
 
+// Each kernel's image is placed at a multiple of this many bytes.
+inline constexpr int kImageAlignment = 64;
+
+// See wire::Kernel.
 struct CompiledKernel {
   std::string image;
   int64_t tasks = 1;
   double cycles = 0;
+  int32_t threads = 0;
 };
 
-struct KernelTarget {
+// A backend's way from the kernel IR to an image.
+struct CodeGenerator {
   LlvmTarget llvm;
-  kernel::Traits traits;
 
   // Takes what GenerateCode gives.
   std::function<absl::StatusOr<CompiledKernel>(const kernel::Kernel&, std::string_view code)>
       finish;
-
-  std::string tuning_key;  // Kernels of different tunings are cached apart.
 };
 
 // The distinct kernels of one program. Each is compiled once, all of them on all cores, unless a
@@ -39,10 +43,12 @@ class KernelSet {
  public:
   using Recipe = std::function<absl::StatusOr<kernel::Kernel>()>;
 
-  KernelSet(KernelTarget target, const CompileOptions& options)
-      : target_(std::move(target)), options_(options) {}
+  // All three must outlive it.
+  KernelSet(const TargetDescription& target, const CodeGenerator& generator,
+            const CompileOptions& options)
+      : target_(target), generator_(generator), options_(options) {}
 
-  const kernel::Traits& traits() const { return target_.traits; }
+  const kernel::Traits& traits() const { return target_.features; }
 
   // Returns the kernel's number. Equal keys must mean equal kernels. `size` is a rough count of
   // operations, so that the longest compiles start first. The recipe runs in Compile, on any
@@ -69,7 +75,8 @@ class KernelSet {
 
   absl::Status CompileOne(int64_t number);
 
-  KernelTarget target_;
+  const TargetDescription& target_;
+  const CodeGenerator& generator_;
   const CompileOptions& options_;
   std::vector<Entry> entries_;
   absl::flat_hash_map<std::string, int64_t> numbers_;

@@ -15,16 +15,15 @@ using kernel::BufferId;
 using kernel::Type;
 using kernel::Value;
 
-constexpr int64_t kMaxInstructions = 1500;
-
-bool Collect(const Instruction& instruction, int64_t& size,
+// `room` counts down the instructions that the kernel may still take.
+bool Collect(const Instruction& instruction, int64_t& room,
              std::vector<const Instruction*>& steps) {
-  size += IsLoopFusion(instruction) ? 1 + instruction.called[0]->size() : 1;
-  if (size > kMaxInstructions) return false;
+  room -= IsLoopFusion(instruction) ? 1 + instruction.called[0]->size() : 1;
+  if (room < 0) return false;
   if (IsControlFlow(instruction)) {
     return std::ranges::all_of(instruction.called, [&](const Computation* callee) {
       return std::ranges::all_of(callee->instructions(),
-                                 [&](auto* x) { return Collect(*x, size, steps); });
+                                 [&](auto* x) { return Collect(*x, room, steps); });
     });
   }
   if (IsLoopFusion(instruction) || instruction.opcode == Opcode::kCopy) {
@@ -37,18 +36,18 @@ bool Collect(const Instruction& instruction, int64_t& size,
 
 }  // namespace
 
-std::optional<std::vector<const Instruction*>> StepsWithin(const Instruction& loop) {
-  int64_t size = 0;
+std::optional<std::vector<const Instruction*>> StepsWithin(const Instruction& loop,
+                                                           const PassTuning& tuning) {
+  int64_t room = tuning.fusion.max_embedded_instructions;
   std::vector<const Instruction*> steps;
-  if (loop.shape.leaf_count() > kMaxInstructions || !Collect(loop, size, steps))
-    return std::nullopt;
+  if (loop.shape.leaf_count() > room || !Collect(loop, room, steps)) return std::nullopt;
   return steps;
 }
 
-double WorkOfStep(const Instruction& step) {
+double WorkOfStep(const Instruction& step, const PassTuning& tuning) {
   if (step.opcode == Opcode::kCopy) return static_cast<double>(step.shape.element_count());
   const Stage stage = AnalyzeStage(*step.called[0]);
-  return EstimateWork(step) -
+  return EstimateWork(step, tuning.costs) -
          static_cast<double>(stage.outputs[0]->shape.element_count() - ElementsWritten(stage));
 }
 

@@ -10,14 +10,16 @@
 #include "absl/status/statusor.h"
 #include "compiler/kernel/index.h"
 #include "compiler/memory/buffer_assignment.h"
+#include "compiler/target/pass_tuning.h"
 
 namespace hlod {
 
 // The loop fusions and copies within a loop. Nothing if it holds other work, or too much code.
-std::optional<std::vector<const Instruction*>> StepsWithin(const Instruction& loop);
+std::optional<std::vector<const Instruction*>> StepsWithin(const Instruction& loop,
+                                                           const PassTuning& tuning);
 
 // EstimateWork, without the elements that an update leaves as they are.
-double WorkOfStep(const Instruction& step);
+double WorkOfStep(const Instruction& step, const PassTuning& tuning);
 
 struct LoopKernel {
   kernel::Kernel kernel;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <tuple>
 #include <utility>
 
 #include "absl/container/fixed_array.h"
@@ -32,7 +33,7 @@ absl::StatusOr<cpu::Isa> LocalIsa() {
   const char* name = std::getenv("HLOD_CPU_ISA");
   if (name == nullptr || *name == '\0') return cpu::HostIsa();
   HLOD_ASSIGN_OR_RETURN(const cpu::Isa most, cpu::IsaNamed(name));
-  return std::min(most, cpu::HostIsa());
+  return cpu::Isa{most.features & cpu::HostIsa().features, most.family};
 }
 
 absl::Status CheckRunsHere(const v1::Artifact& artifact) {
@@ -43,10 +44,17 @@ absl::Status CheckRunsHere(const v1::Artifact& artifact) {
   }
   HLOD_ASSIGN_OR_RETURN(const cpu::Isa most, LocalIsa());
   const absl::StatusOr<cpu::Isa> needed = cpu::IsaNamed(artifact.architecture());
-  if (needed.ok() && *needed <= most) return absl::OkStatus();
+  if (needed.ok() && most.Includes(*needed)) return absl::OkStatus();
   return absl::FailedPreconditionError(
       absl::StrCat("the artifact needs a CPU with ", artifact.architecture(), ", and this one has ",
                    cpu::NameOf(most), "; compile the module again for ", cpu::NameOf(most)));
+}
+
+template <typename List>
+List AddressesOf(absl::Span<const HostArray> arrays) {
+  List addresses(arrays.size());
+  std::ranges::transform(arrays, addresses.begin(), &HostArray::data);
+  return addresses;
 }
 
 absl::Status Resize(DimSpan sizes, HostArray& array) {
@@ -108,8 +116,8 @@ const v1::Artifact& LocalExecutable::info() const { return state_->info; }
 absl::Span<const Shape> LocalExecutable::argument_shapes() const { return state_->arguments; }
 absl::Span<const Shape> LocalExecutable::result_shapes() const { return state_->results; }
 
-absl::StatusOr<std::vector<HostArray>> LocalExecutable::Execute(std::vector<HostArray> arguments,
-                                                                const RunOptions& options) const {
+absl::StatusOr<std::vector<HostArray>> LocalExecutable::Prepare(
+    std::vector<HostArray>& arguments) const {
   const State& state = *state_;
   HLOD_RETURN_IF_ERROR(
       CheckArgumentShapes(state.arguments, arguments.size(),
@@ -123,18 +131,44 @@ absl::StatusOr<std::vector<HostArray>> LocalExecutable::Execute(std::vector<Host
                                  argument.owner_};
     }
   }
-  absl::FixedArray<void*, 32> result_addresses(results.size());
   for (size_t i = 0; i < results.size(); ++i) {
-    if (results[i].owner_ == nullptr) {
-      HLOD_ASSIGN_OR_RETURN(results[i], HostArray::Allocate(state.code_results[i]));
-    }
-    result_addresses[i] = results[i].data();
+    if (results[i].owner_ != nullptr) continue;
+    HLOD_ASSIGN_OR_RETURN(results[i], HostArray::Allocate(state.code_results[i]));
   }
-  absl::FixedArray<const void*, 32> argument_addresses(arguments.size());
-  std::ranges::transform(arguments, argument_addresses.begin(), &HostArray::data);
-  HLOD_RETURN_IF_ERROR(state.code->Run(argument_addresses, result_addresses, options));
-  if (results.size() > state.results.size()) HLOD_RETURN_IF_ERROR(Crop(state.results, results));
   return results;
+}
+
+absl::StatusOr<std::vector<HostArray>> LocalExecutable::Execute(std::vector<HostArray> arguments,
+                                                                const RunOptions& options) const {
+  HLOD_ASSIGN_OR_RETURN(std::vector<HostArray> results, Prepare(arguments));
+  HLOD_RETURN_IF_ERROR(state_->code->Run(AddressesOf<absl::FixedArray<const void*, 32>>(arguments),
+                                         AddressesOf<absl::FixedArray<void*, 32>>(results),
+                                         options));
+  if (results.size() > state_->results.size()) HLOD_RETURN_IF_ERROR(Crop(state_->results, results));
+  return results;
+}
+
+absl::StatusOr<LocalExecutable::Started> LocalExecutable::Start(std::vector<HostArray> arguments,
+                                                                RunQueue& queue,
+                                                                RunQueue::Events after,
+                                                                const RunOptions& options) const {
+  Started started;
+  if (state_->has_dynamic_arguments || state_->code_results.size() > state_->results.size()) {
+    auto run = [&]() -> absl::Status {
+      HLOD_ASSIGN_OR_RETURN(started.results, Execute(std::move(arguments), options));
+      return absl::OkStatus();
+    };
+    started.done = queue.Add(run, std::move(after));
+    HLOD_RETURN_IF_ERROR(started.done->Await());
+    return started;
+  }
+  HLOD_ASSIGN_OR_RETURN(started.results, Prepare(arguments));
+  auto inputs = AddressesOf<std::vector<const void*>>(arguments);
+  auto keep = std::tuple(state_, std::move(arguments), started.results);
+  started.done = state_->code->Start(
+      std::move(inputs), AddressesOf<std::vector<void*>>(started.results), options, queue,
+      std::move(after), std::make_shared<decltype(keep)>(std::move(keep)));
+  return started;
 }
 
 absl::StatusOr<std::vector<Literal>> LocalExecutable::Execute(absl::Span<const Literal> arguments,

@@ -45,8 +45,25 @@ class LocalExecutable {
   absl::StatusOr<std::vector<Literal>> Execute(absl::Span<const Literal> arguments,
                                                const RunOptions& options = {}) const;
 
+  // A run that may not have ended. The results have their shapes at once, and their elements once
+  // `done` is set without an error.
+  struct Started {
+    std::vector<HostArray> results;
+    std::shared_ptr<Event> done;
+  };
+
+  // Like Execute, but adds the run to `queue` and returns. The results may at once be the arguments
+  // of a run that lists `done` in `after`. What `options` points to must outlive the run. A program
+  // with dynamic dimensions ends before this returns, since only then are its sizes known.
+  absl::StatusOr<Started> Start(std::vector<HostArray> arguments, RunQueue& queue,
+                                RunQueue::Events after = {}, const RunOptions& options = {}) const;
+
  private:
   struct State;
+
+  // Checks the arguments, and pads them. Returns the arrays that the code is to write.
+  absl::StatusOr<std::vector<HostArray>> Prepare(std::vector<HostArray>& arguments) const;
+
   explicit LocalExecutable(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
   std::shared_ptr<const State> state_;

@@ -76,7 +76,7 @@ struct UploadArguments {
   Device* device;
   Device* memory;
   const Layout* layout;
-  Event* has_read_elements;
+  EventHandle* has_read_elements;
   Buffer* buffer;
 };
 
@@ -94,14 +94,14 @@ absl::Status Upload(UploadArguments& arguments) {
   Device& device = *(arguments.memory != nullptr ? arguments.memory : arguments.device);
   HLOD_ASSIGN_OR_RETURN(auto array,
                         device.engine->Put(shape, is_row_major ? arguments.elements : copy.data()));
-  arguments.has_read_elements = EventOf(nullptr);
+  arguments.has_read_elements = HandleOf(nullptr);
   arguments.buffer = new Buffer(device, std::move(array));
   return absl::OkStatus();
 }
 
 absl::StatusOr<Literal> ValueOf(Array& array) {
   Literal value(array.shape());
-  const std::shared_ptr<Completion> completion = array.Download(value.mutable_bytes());
+  const std::shared_ptr<Event> completion = array.Download(value.mutable_bytes());
   if (completion != nullptr) HLOD_RETURN_IF_ERROR(completion->Await());
   return value;
 }
@@ -112,13 +112,13 @@ struct DownloadArguments {
   const Layout* layout;
   char* bytes;  // Null to ask for the size.
   size_t size;
-  Event* has_written_bytes;
+  EventHandle* has_written_bytes;
 };
 
 absl::Status Download(DownloadArguments& arguments) {
   HLOD_ASSIGN_OR_RETURN(const auto array, arguments.buffer->array());
   HLOD_ASSIGN_OR_RETURN(const Shape shape, InLayout(array->shape(), arguments.layout));
-  std::shared_ptr<Completion> completion;
+  std::shared_ptr<Event> completion;
   if (arguments.bytes == nullptr) {
     arguments.size = shape.byte_size();
   } else if (arguments.size < shape.byte_size()) {
@@ -129,7 +129,7 @@ absl::Status Download(DownloadArguments& arguments) {
     HLOD_ASSIGN_OR_RETURN(const Literal value, ValueOf(*array));
     std::ranges::copy(ToLayoutOrder(value, shape).bytes(), arguments.bytes);
   }
-  arguments.has_written_bytes = EventOf(std::move(completion));
+  arguments.has_written_bytes = HandleOf(std::move(completion));
   return absl::OkStatus();
 }
 
@@ -155,9 +155,9 @@ absl::Status Copy(CopyArguments& arguments) {
 }
 
 // That it was deleted is the event's error, since jaxlib aborts on one from this function.
-Event* ReadyEventOf(const Buffer& buffer) {
+EventHandle* ReadyEventOf(const Buffer& buffer) {
   const auto array = buffer.array();
-  return EventOf(array.ok() ? (*array)->Ready() : Failure(array.status()));
+  return HandleOf(array.ok() ? (*array)->Ready() : Failure(array.status()));
 }
 
 absl::Status Address(Query<Buffer, char*>& query) {

@@ -17,17 +17,17 @@
 
 namespace hlod::pjrt {
 
-// In what follows, a null completion is a success that is already past.
+// In what follows, a null event is a success that is already past.
 class Array {
  public:
   virtual ~Array() = default;
 
   virtual const Shape& shape() const = 0;
   virtual char* address() const = 0;  // Null if it is on the daemon.
-  virtual std::shared_ptr<Completion> Ready() = 0;
+  virtual std::shared_ptr<Event> Ready() = 0;
 
   // Writes shape().byte_size() bytes. The array may be destroyed or donated before it completes.
-  virtual std::shared_ptr<Completion> Download(char* bytes) = 0;
+  virtual std::shared_ptr<Event> Download(char* bytes) = 0;
 };
 
 using Arrays = std::vector<std::shared_ptr<Array>>;

@@ -9,15 +9,15 @@
 
 namespace hlod::pjrt {
 
-struct Event {
-  std::shared_ptr<Completion> completion;
+struct EventHandle {
+  std::shared_ptr<Event> completion;
 };
 
 namespace {
 
 struct OnReadyArguments {
   Header header;
-  Event* event;
+  EventHandle* event;
   void (*callback)(Error*, void* context);
   void* context;
 };
@@ -33,59 +33,30 @@ Error* OnReady(OnReadyArguments* arguments) {
   return nullptr;
 }
 
-Error* Await(Subject<Event>* event) {
-  const std::shared_ptr<Completion>& completion = event->object->completion;
+Error* Await(Subject<EventHandle>* event) {
+  const std::shared_ptr<Event>& completion = event->object->completion;
   return completion == nullptr ? nullptr : ErrorOf(completion->Await());
 }
 
-Error* DestroyEvent(Subject<Event>* event) {
-  return event->object == EventOf(nullptr) ? nullptr : Destroy(event);
+Error* DestroyEvent(Subject<EventHandle>* event) {
+  return event->object == HandleOf(nullptr) ? nullptr : Destroy(event);
 }
 
-bool IsReady(const Event& event) { return !event.completion || event.completion->IsSet(); }
+bool IsReady(const EventHandle& event) { return !event.completion || event.completion->IsSet(); }
 Text MessageOf(const Error& error) { return ListOf(error.status.message()); }
 int32_t CodeOf(const Error& error) { return error.status.raw_code(); }
 
 }  // namespace
 
-void Completion::Set(const absl::Status& status) {
-  std::vector<Listener> listeners;
-  {
-    const absl::MutexLock lock(mutex_);
-    status_ = status;
-    listeners.swap(listeners_);
-  }
-  for (const Listener& listener : listeners) listener(status);
-}
-
-bool Completion::IsSet() const {
-  const absl::MutexLock lock(mutex_);
-  return status_.has_value();
-}
-
-absl::Status Completion::Await() const {
-  const auto is_set = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return status_.has_value(); };
-  const absl::MutexLock lock(mutex_, absl::Condition(&is_set));
-  return *status_;
-}
-
-void Completion::Notify(Listener listener) {
-  {
-    const absl::MutexLock lock(mutex_);
-    if (!status_.has_value()) return listeners_.push_back(std::move(listener));
-  }
-  listener(Await());
-}
-
-std::shared_ptr<Completion> Failure(const absl::Status& error) {
-  auto completion = std::make_shared<Completion>();
+std::shared_ptr<Event> Failure(const absl::Status& error) {
+  auto completion = std::make_shared<Event>();
   completion->Set(error);
   return completion;
 }
 
-Event* EventOf(std::shared_ptr<Completion> completion) {
-  static absl::NoDestructor<Event> past;
-  return completion == nullptr ? past.get() : new Event{std::move(completion)};
+EventHandle* HandleOf(std::shared_ptr<Event> completion) {
+  static absl::NoDestructor<EventHandle> past;
+  return completion == nullptr ? past.get() : new EventHandle{std::move(completion)};
 }
 
 void AddEventFunctions(FunctionTable& table) {
@@ -93,7 +64,7 @@ void AddEventFunctions(FunctionTable& table) {
   table.Set("Error_Message", Get<Error, MessageOf>);
   table.Set("Error_GetCode", Get<Error, CodeOf>);
   table.Set("Event_Destroy", DestroyEvent);
-  table.Set("Event_IsReady", Get<Event, IsReady>);
+  table.Set("Event_IsReady", Get<EventHandle, IsReady>);
   table.Set("Event_Error", Await);
   table.Set("Event_Await", Await);
   table.Set("Event_OnReady", OnReady);

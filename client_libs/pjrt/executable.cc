@@ -120,7 +120,7 @@ struct ExecuteArguments {
   size_t device_count;
   size_t argument_count;
   Buffer** const* results;
-  Event** events;  // May be null.
+  EventHandle** events;  // May be null.
 };
 
 absl::Status Execute(ExecuteArguments& call) {
@@ -150,7 +150,7 @@ absl::Status Execute(ExecuteArguments& call) {
   }
   // A true event would cost every run a reply. Its callbacks are over by now, and all else that it
   // does, or fails to do, shows in its results.
-  if (call.events != nullptr) call.events[0] = EventOf(nullptr);
+  if (call.events != nullptr) call.events[0] = HandleOf(nullptr);
   return absl::OkStatus();
 }
 

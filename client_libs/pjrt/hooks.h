@@ -25,7 +25,7 @@ absl::Span<const int64_t> StablehloVersion();
 bool MayCallBack(std::string_view module);
 
 // Takes the outfeed of a host callback and returns its infeed, which is absent if empty. See
-// compiler/passes/expand_custom_calls.h.
+// compiler/passes/expand/expand_custom_calls.h.
 absl::StatusOr<std::vector<Literal>> CallBack(absl::Span<const Literal> request);
 
 }  // namespace hlod::pjrt

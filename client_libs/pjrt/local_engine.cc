@@ -18,9 +18,9 @@ struct LocalArray final : Array {
 
   const Shape& shape() const override { return array.shape(); }
   char* address() const override { return array.data(); }
-  std::shared_ptr<Completion> Ready() override { return nullptr; }
+  std::shared_ptr<Event> Ready() override { return nullptr; }
 
-  std::shared_ptr<Completion> Download(char* bytes) override {
+  std::shared_ptr<Event> Download(char* bytes) override {
     std::ranges::copy(array.bytes(), bytes);
     return nullptr;
   }

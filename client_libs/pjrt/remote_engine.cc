@@ -13,7 +13,7 @@ namespace {
 // The results of a run succeed or fail together, so one question answers for them all.
 struct Readiness {
   std::atomic<bool> is_asked = false;
-  Completion completion;
+  Event completion;
 };
 
 class RemoteArray final : public Array {
@@ -25,25 +25,25 @@ class RemoteArray final : public Array {
   const Shape& shape() const override { return buffer_.shape(); }
   char* address() const override { return nullptr; }
 
-  std::shared_ptr<Completion> Ready() override {
+  std::shared_ptr<Event> Ready() override {
     const absl::StatusOr<client::Client*> daemon = daemon_.client();
     if (!daemon.ok()) return Failure(daemon.status());
-    std::shared_ptr<Completion> completion(readiness_, &readiness_->completion);
+    std::shared_ptr<Event> completion(readiness_, &readiness_->completion);
     if (!readiness_->is_asked.exchange(true)) Fetch(**daemon, {}, completion);
     return completion;
   }
 
-  std::shared_ptr<Completion> Download(char* bytes) override {
+  std::shared_ptr<Event> Download(char* bytes) override {
     const absl::StatusOr<client::Client*> daemon = daemon_.client();
     if (!daemon.ok()) return Failure(daemon.status());
-    auto completion = std::make_shared<Completion>();
+    auto completion = std::make_shared<Event>();
     Fetch(**daemon, absl::MakeSpan(bytes, shape().byte_size()), completion);
     return completion;
   }
 
  private:
   void Fetch(client::Client& daemon, absl::Span<char> bytes,
-             const std::shared_ptr<Completion>& completion) {
+             const std::shared_ptr<Event>& completion) {
     daemon.Fetch(buffer_, bytes,
                  [completion](const absl::Status& status) { completion->Set(status); });
   }

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "compiler/analysis/call_graph.h"
 #include "compiler/analysis/stage.h"
+#include "compiler/hlo/custom_calls.h"
 #include "compiler/hlo/walk.h"
 
 namespace hlod {
@@ -108,6 +109,13 @@ std::vector<ValueId> Dataflow::SourcesOf(const Instruction* instruction) const {
     return {state.begin(), state.end()};
   }
   if (instruction->opcode == Opcode::kConditional) return SourcesOfConditional(instruction);
+  if (instruction->opcode == Opcode::kCustomCall) {
+    const std::vector<ValueId> reads = ReadsOf(instruction);
+    std::vector<ValueId> sources(instruction->shape.leaf_count(), kNoValue);
+    for (const LeafAlias& alias : AliasedLeavesOf(*instruction))
+      sources[alias.result_leaf] = reads[alias.operand_leaf];
+    return sources;
+  }
 
   const Instruction* update = instruction;
   if (IsLoopFusion(*instruction)) update = OutputsOf(*instruction->called[0])[0];

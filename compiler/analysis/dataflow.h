@@ -50,7 +50,8 @@ class Dataflow {
   // The leaves of all operands in order, or nothing if the instruction only forwards them.
   std::vector<ValueId> ReadsOf(const Instruction* instruction) const;
 
-  // What an update, a loop or a conditional whose branch updates its operand writes in place.
+  // What is written in place by an update, a loop, a custom call with aliases, or a conditional
+  // whose branch updates its operand.
   std::vector<Overwrite> OverwritesOf(const Instruction* instruction) const;
 
   // The value that a chain of overwrites leading to `id` starts from.

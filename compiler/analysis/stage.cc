@@ -67,31 +67,41 @@ int64_t ElementsWritten(const Stage& stage) {
       ->shape.element_count();
 }
 
-double EstimateWork(const Instruction& instruction) {
+double EstimateWork(const Instruction& instruction, const PassTuning::Costs& costs) {
   const auto elements = static_cast<double>(ElementCount(instruction));
-  if (IsElementwise(instruction.opcode)) return elements * (IsCostly(instruction.opcode) ? 12 : 1);
+  auto for_each_element = [&](int64_t work) { return elements * static_cast<double>(work); };
+  if (IsElementwise(instruction.opcode))
+    return for_each_element(IsCostly(instruction.opcode) ? costs.costly_work : 1);
   switch (instruction.opcode) {
     case Opcode::kFusion: {
       double work = 0;
       for (const Instruction* each : instruction.called[0]->instructions()) {
-        work += EstimateWork(*each);
+        work += EstimateWork(*each, costs);
       }
       return work + elements;
     }
     case Opcode::kDot:
-      return elements * static_cast<double>(TermCount(instruction)) / 2;
+      return for_each_element(TermCount(instruction)) /
+             static_cast<double>(costs.products_per_work);
     case Opcode::kReduceWindow:
-      if (StageKindOf(instruction) == StageKind::kScan) return 4 * elements;
+      if (StageKindOf(instruction) == StageKind::kScan) return for_each_element(costs.scan_work);
       [[fallthrough]];
     case Opcode::kReduce:
     case Opcode::kConvolution:
-      return elements * static_cast<double>(TermCount(instruction));
+      return for_each_element(TermCount(instruction));
     case Opcode::kGather:
     case Opcode::kTranspose:
-      return 2 * elements;
+      return for_each_element(costs.scattered_work);
     default:
       return 0;
   }
+}
+
+int64_t CodeSizeOf(const Instruction& fusion, const PassTuning::Costs& costs) {
+  int64_t size = 0;
+  for (const Instruction* each : fusion.called[0]->instructions())
+    size += IsCostly(each->opcode) ? costs.costly_code_size : 1;
+  return size;
 }
 
 }  // namespace hlod

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/hlo/module.h"
+#include "compiler/target/pass_tuning.h"
 
 namespace hlod {
 
@@ -66,7 +67,10 @@ bool PollsCancelFlag(const Instruction& instruction);
 int64_t ElementsWritten(const Stage& stage);
 
 // A rough count of the scalar operations that an instruction takes, with what it calls once.
-double EstimateWork(const Instruction& instruction);
+double EstimateWork(const Instruction& instruction, const PassTuning::Costs& costs);
+
+// A rough count of the operations in the kernel of a loop fusion.
+int64_t CodeSizeOf(const Instruction& fusion, const PassTuning::Costs& costs);
 
 }  // namespace hlod
 

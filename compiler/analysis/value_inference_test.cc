@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "compiler/hlo/shape_inference.h"
+#include "compiler/hlo/verify/shape_inference.h"
 #include "compiler/interpreter/scalar_operation.h"
 #include "compiler/testing/module_testing.h"
 #include "gtest/gtest.h"

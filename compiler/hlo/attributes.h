@@ -84,6 +84,15 @@ struct IndexingDims {
   bool operator==(const IndexingDims&) const = default;
 };
 
+// A part of a custom call's result that is written over a part of an operand. Each part is named by
+// the tuple indices that lead to it.
+struct OutputAlias {
+  Dims result_path;
+  int64_t operand = 0;
+  Dims operand_path;
+  bool operator==(const OutputAlias&) const = default;
+};
+
 // Attributes that few instructions have. A field keeps its default unless the opcode uses it.
 struct Attributes {
   std::vector<SliceDim> slice;    // slice
@@ -116,6 +125,13 @@ struct Attributes {
   std::string custom_call_target;
   bool custom_call_has_side_effect = false;
   std::string config;  // A custom call's backend_config, or an infeed's or outfeed's config.
+  std::vector<OutputAlias> output_aliases;
+
+  // The order from minor to major in which a custom call's routine has each leaf of its operands,
+  // then of its result. Empty if all are row-major. Once `is_laid_out`, the leaves hold their
+  // elements in those orders, so that their shapes only count them.
+  std::vector<Dims> layouts;
+  bool is_laid_out = false;
 
   // Collectives: the replica groups, or collective-permute's {source, target} pairs.
   std::vector<Dims> groups;

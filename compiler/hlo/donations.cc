@@ -7,48 +7,19 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/base/status_macros.h"
+#include "compiler/hlo/shape_parts.h"
 
 namespace hlod {
 namespace {
-
-struct Part {
-  const Shape* shape;
-  int64_t first_leaf = 0;
-  Dims path;
-
-  void Descend(int64_t index) {
-    first_leaf += shape->first_leaf_of(index);
-    shape = &shape->element(index);
-    path.push_back(index);
-  }
-};
 
 absl::Status BadDonation(int64_t parameter, std::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat("donation of parameter ", parameter, ": ", cause));
 }
 
-absl::StatusOr<Part> PartAt(const Shape& whole, DimSpan path, int64_t parameter) {
-  Part part{&whole};
-  for (int64_t index : path) {
-    if (index < 0 || index >= std::ssize(part.shape->elements())) {
-      return BadDonation(parameter, absl::StrCat("there is no element {", absl::StrJoin(path, ","),
-                                                 "} in ", whole.ToString()));
-    }
-    part.Descend(index);
-  }
-  return part;
-}
-
-Part LeafNumbered(const Shape& whole, int64_t leaf) {
-  Part part{&whole};
-  while (part.shape->is_tuple()) {
-    const absl::Span<const Shape> elements = part.shape->elements();
-    const auto* after = std::partition_point(elements.begin(), elements.end(), [&](const Shape& e) {
-      return part.first_leaf + part.shape->first_leaf_of(&e - elements.data()) <= leaf;
-    });
-    part.Descend(after - elements.begin() - 1);
-  }
-  return part;
+absl::StatusOr<ShapePart> DonatedPart(const Shape& whole, DimSpan path, int64_t parameter) {
+  if (std::optional<ShapePart> part = PartAt(whole, path)) return *std::move(part);
+  return BadDonation(parameter, absl::StrCat("there is no element {", absl::StrJoin(path, ","),
+                                             "} in ", whole.ToString()));
 }
 
 }  // namespace
@@ -60,12 +31,12 @@ absl::Status AddDonations(absl::Span<const DonationPaths> donations, Module& mod
     if (number < 0 || number >= std::ssize(parameters)) {
       return BadDonation(number, "there is no such parameter");
     }
-    HLOD_ASSIGN_OR_RETURN(const Part given,
-                          PartAt(parameters[number]->shape, parameter_path, number));
+    HLOD_ASSIGN_OR_RETURN(const ShapePart given,
+                          DonatedPart(parameters[number]->shape, parameter_path, number));
     Donation donation{number, given.first_leaf};
     if (result_path.has_value()) {
-      HLOD_ASSIGN_OR_RETURN(const Part result,
-                            PartAt(module.entry()->root()->shape, *result_path, number));
+      HLOD_ASSIGN_OR_RETURN(const ShapePart result,
+                            DonatedPart(module.entry()->root()->shape, *result_path, number));
       if (result.shape->is_tuple() != given.shape->is_tuple()) {
         return BadDonation(number, "a tuple cannot alias an array");
       }

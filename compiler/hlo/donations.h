@@ -1,5 +1,3 @@
-// XLA names a part of a tuple by the path of indices that leads to it; hlod numbers the leaves.
-
 #ifndef HLOD_COMPILER_HLO_DONATIONS_H_
 #define HLOD_COMPILER_HLO_DONATIONS_H_
 

@@ -20,21 +20,24 @@ absl::Status Unsupported(const Instruction& instruction, std::string_view what) 
       absl::StrCat(instruction.name, ": the interpreter does not support ", what));
 }
 
-Result While(const Instruction& instruction, Literal state, const CancelFlag* cancel) {
+Result While(const Instruction& instruction, Literal state, const CancelFlag* cancel,
+             const Feeder& feeder) {
   while (true) {
-    HLOD_ASSIGN_OR_RETURN(const Literal go, Interpret(*instruction.called[1], {&state, 1}, cancel));
+    HLOD_ASSIGN_OR_RETURN(const Literal go,
+                          Interpret(*instruction.called[1], {&state, 1}, cancel, feeder));
     if (go.GetInt(0) == 0) return state;
-    HLOD_ASSIGN_OR_RETURN(state, Interpret(*instruction.called[0], {&state, 1}, cancel));
+    HLOD_ASSIGN_OR_RETURN(state, Interpret(*instruction.called[0], {&state, 1}, cancel, feeder));
   }
 }
 
 // An index out of range takes the last branch.
-Result Conditional(const Instruction& instruction, Operands operands, const CancelFlag* cancel) {
+Result Conditional(const Instruction& instruction, Operands operands, const CancelFlag* cancel,
+                   const Feeder& feeder) {
   const int64_t count = std::ssize(instruction.called);
   int64_t branch = operands[0].GetInt(0);
   if (operands[0].shape().type() == ElementType::kPred) branch = 1 - branch;
   if (branch < 0 || branch >= count) branch = count - 1;
-  return Interpret(*instruction.called[branch], operands.subspan(branch + 1, 1), cancel);
+  return Interpret(*instruction.called[branch], operands.subspan(branch + 1, 1), cancel, feeder);
 }
 
 // The one operand, or the tuple of all, whichever has the instruction's shape.
@@ -43,7 +46,8 @@ Literal PassThrough(const Instruction& instruction, Operands operands) {
   return Literal::Tuple({operands.begin(), operands.end()});
 }
 
-Result Evaluate(const Instruction& instruction, Operands operands, const CancelFlag* cancel) {
+Result Evaluate(const Instruction& instruction, Operands operands, const CancelFlag* cancel,
+                const Feeder& feeder) {
   using enum Opcode;
   switch (instruction.opcode) {
     case kConstant:
@@ -114,11 +118,11 @@ Result Evaluate(const Instruction& instruction, Operands operands, const CancelF
       return operands[0].elements()[instruction.number];
     case kCall:
     case kFusion:
-      return Interpret(*instruction.called[0], operands, cancel);
+      return Interpret(*instruction.called[0], operands, cancel, feeder);
     case kWhile:
-      return While(instruction, operands[0], cancel);
+      return While(instruction, operands[0], cancel, feeder);
     case kConditional:
-      return Conditional(instruction, operands, cancel);
+      return Conditional(instruction, operands, cancel, feeder);
     case kAddDependency:
     case kCopy:
     case kDomain:
@@ -137,6 +141,10 @@ Result Evaluate(const Instruction& instruction, Operands operands, const CancelF
     case kCollectiveBroadcast:
     case kReduceScatter:
       return PassThrough(instruction, operands);
+    case kInfeed:
+    case kOutfeed:
+      if (feeder == nullptr) return Unsupported(instruction, NameOf(instruction.opcode));
+      return feeder(instruction, operands);
     case kCustomCall:
       if (IsAnnotation(instruction)) return PassThrough(instruction, operands);
       return Unsupported(instruction, absl::StrCat("the custom call ",
@@ -173,9 +181,10 @@ absl::Status CheckArguments(const Computation& computation, Operands arguments) 
 
 absl::StatusOr<Literal> InterpretInstruction(const Instruction& instruction,
                                              absl::Span<const Literal> operands,
-                                             const CancelFlag* cancel) {
+                                             const CancelFlag* cancel, const Feeder& feeder) {
   try {
-    HLOD_ASSIGN_OR_RETURN(Literal value, interpreter::Evaluate(instruction, operands, cancel));
+    HLOD_ASSIGN_OR_RETURN(Literal value,
+                          interpreter::Evaluate(instruction, operands, cancel, feeder));
     return instruction.shape.is_array() ? value.Reshaped(instruction.shape) : std::move(value);
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError(
@@ -184,7 +193,8 @@ absl::StatusOr<Literal> InterpretInstruction(const Instruction& instruction,
 }
 
 absl::StatusOr<Literal> Interpret(const Computation& computation,
-                                  absl::Span<const Literal> arguments, const CancelFlag* cancel) {
+                                  absl::Span<const Literal> arguments, const CancelFlag* cancel,
+                                  const Feeder& feeder) {
   HLOD_RETURN_IF_ERROR(interpreter::CheckArguments(computation, arguments));
   const interpreter::DrawCounter run;
   std::vector<int64_t> uses_left(computation.size());
@@ -207,7 +217,7 @@ absl::StatusOr<Literal> Interpret(const Computation& computation,
       operands.push_back(--uses_left[operand->id] == 0 ? std::move(value) : value);
     }
     HLOD_ASSIGN_OR_RETURN(values[instruction->id],
-                          InterpretInstruction(*instruction, operands, cancel));
+                          InterpretInstruction(*instruction, operands, cancel, feeder));
   }
   return std::move(values[computation.root()->id]);
 }

@@ -4,6 +4,8 @@
 #ifndef HLOD_COMPILER_INTERPRETER_INTERPRETER_H_
 #define HLOD_COMPILER_INTERPRETER_INTERPRETER_H_
 
+#include <functional>
+
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "compiler/base/cancellation.h"
@@ -12,15 +14,21 @@
 
 namespace hlod {
 
+// Gives the value of an infeed or outfeed, given those of its operands.
+using Feeder =
+    std::function<absl::StatusOr<Literal>(const Instruction&, absl::Span<const Literal>)>;
+
 // Returns the value of `computation` for one argument per parameter.
 absl::StatusOr<Literal> Interpret(const Computation& computation,
                                   absl::Span<const Literal> arguments,
-                                  const CancelFlag* cancel = nullptr);
+                                  const CancelFlag* cancel = nullptr,
+                                  const Feeder& feeder = nullptr);
 
 // Returns the value of one instruction, other than a parameter, given those of its operands.
 absl::StatusOr<Literal> InterpretInstruction(const Instruction& instruction,
                                              absl::Span<const Literal> operands,
-                                             const CancelFlag* cancel = nullptr);
+                                             const CancelFlag* cancel = nullptr,
+                                             const Feeder& feeder = nullptr);
 
 }  // namespace hlod
 

@@ -13,21 +13,11 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "compiler/kernel/ir.h"
+#include "compiler/target/traits.h"
 
 namespace hlod::kernel {
 
 class Builder;
-
-// What a target does in one instruction, and how it sums.
-struct Traits {
-  int vector_bytes = 16;
-  bool has_fma = false;
-  bool has_rounding = false;
-  bool has_masked_loads = false;  // Of 32 and 64 bits.
-  bool has_f16_casts = false;     // To and from f32.
-  bool has_wide_integers = true;  // If not, an index is worked out in 32 bits where it fits.
-  int64_t sum_block = 256;        // See PassTuning.
-};
 
 // A handle to a node. A scalar that meets a vector in an operation is repeated in each lane.
 struct Value {

@@ -10,6 +10,7 @@
 #include "compiler/analysis/locality.h"
 #include "compiler/analysis/stage.h"
 #include "compiler/base/status_macros.h"
+#include "compiler/hlo/custom_calls.h"
 #include "compiler/hlo/walk.h"
 #include "compiler/memory/deep_copy.h"
 #include "compiler/memory/result_slots.h"
@@ -112,6 +113,9 @@ void Planner::MarkCopy(const Instruction* instruction, const Overwrite& overwrit
   }
   if (IsLoopFusion(*instruction)) {
     position = AnalyzeStage(*instruction->called[0]).heroes[0]->operand(position)->number;
+  } else if (instruction->opcode == Opcode::kCustomCall) {
+    const std::vector<LeafAlias> aliases = AliasedLeavesOf(*instruction);
+    position = std::ranges::find(aliases, position, &LeafAlias::result_leaf)->operand_leaf;
   }
   copied[position] = true;
 }

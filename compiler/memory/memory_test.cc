@@ -23,7 +23,8 @@ namespace {
 using enum Opcode;
 
 absl::StatusOr<bool> Pipeline(Module& module) {
-  PassManager passes({.verify = true});
+  const TargetDescription target = TestTarget();
+  PassManager passes(target, {.verify = true});
   HLOD_RETURN_IF_ERROR(RunPipeline(module, passes));
   return true;
 }

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "compiler/base/cancellation.h"
 #include "compiler/hlo/module.h"
-#include "compiler/target/pass.h"
+#include "compiler/target/target_description.h"
 
 namespace hlod {
 
@@ -21,18 +21,31 @@ class PassManager {
     std::function<void(std::string_view file_name, std::string_view text)> dump;  // Likewise.
     const CancelFlag* cancel = nullptr;
     std::function<void(std::string_view pass)> on_change;
-    PassTuning tuning;
   };
 
-  explicit PassManager(Options options) : options_(std::move(options)) {}
+  // `target` must outlive it.
+  PassManager(const TargetDescription& target, Options options)
+      : target_(target), options_(std::move(options)) {}
 
-  absl::StatusOr<bool> Run(const Pass& pass, Module& module);
+  const TargetDescription& target() const { return target_; }
+
+  // If it verifies, it also checks this from the end of the next pass on.
+  void Require(Invariant invariant) { invariants_.push_back(invariant); }
+
+  absl::StatusOr<bool> Run(const Pass& pass, Module& module) { return Run(pass, target_, module); }
+
+  // For the pass of another target.
+  absl::StatusOr<bool> Run(const Pass& pass, const TargetDescription& target, Module& module);
 
   // Each pass's name and total seconds, in the order of their first runs.
   const std::vector<std::pair<std::string_view, double>>& times() const { return times_; }
 
  private:
+  absl::Status Check(const Module& module) const;
+
+  const TargetDescription& target_;
   Options options_;
+  std::vector<Invariant> invariants_;
   std::vector<std::pair<std::string_view, double>> times_;
   int dumps_ = 0;
 };

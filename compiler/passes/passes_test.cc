@@ -19,8 +19,9 @@ using testing::ElementsAre;
 using testing::SizeIs;
 
 PassFunction PassNamed(std::string_view name) {
-  const auto* pass = std::ranges::find(AllPasses(), name, &Pass::name);
-  if (pass == AllPasses().end()) throw std::runtime_error(absl::StrCat("no pass is named ", name));
+  const std::vector<Pass> all = PassesFor(TestTarget());
+  const auto pass = std::ranges::find(all, name, &Pass::name);
+  if (pass == all.end()) throw std::runtime_error(absl::StrCat("no pass is named ", name));
   return pass->run;
 }
 
@@ -312,7 +313,8 @@ TEST(PassManager, NamesThePassThatBrokeTheModule) {
                            m.entry()->root()->operands.pop_back();
                            return true;
                          }};
-  PassManager passes({.verify = true});
+  const TargetDescription target = TestTarget();
+  PassManager passes(target, {.verify = true});
   EXPECT_THAT(passes.Run(careless, module).status(),
               IsError(absl::StatusCode::kInternal, "careless"));
   EXPECT_THAT(passes.times(), SizeIs(1));

@@ -4,22 +4,16 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "absl/types/span.h"
 #include "compiler/hlo/module.h"
 #include "compiler/passes/pass_manager.h"
 
 namespace hlod {
 
-// Every pass that can be run by name.
-absl::Span<const Pass> AllPasses();
-
-enum class Hardware : uint8_t { kCpu, kGpu };
-
-// Those that RunPipeline may run. Some are listed more than once.
-std::vector<Pass> PassesFor(Hardware hardware);
-
 // Takes a verified module to the fused, scheduled form, with its copies, that a backend lowers.
-absl::Status RunPipeline(Module& module, PassManager& passes, Hardware hardware = Hardware::kCpu);
+absl::Status RunPipeline(Module& module, PassManager& passes);
+
+// Each pass that runs for the target, once, in the order of the pipeline.
+std::vector<Pass> PassesFor(const TargetDescription& target);
 
 }  // namespace hlod
 

@@ -2,11 +2,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/analysis/stage.h"
-#include "compiler/passes/fuse_loops.h"
-#include "compiler/passes/fuse_tiles.h"
-#include "compiler/passes/split_reductions.h"
-#include "compiler/passes/split_scatters.h"
-#include "compiler/passes/widen_scatter_sums.h"
+#include "compiler/passes/canonicalize/split_reductions.h"
+#include "compiler/passes/canonicalize/split_scatters.h"
+#include "compiler/passes/canonicalize/widen_scatter_sums.h"
+#include "compiler/passes/fusion/fuse_loops.h"
+#include "compiler/passes/fusion/fuse_tiles.h"
 #include "compiler/testing/module_testing.h"
 
 namespace hlod {

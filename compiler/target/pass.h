@@ -2,6 +2,7 @@
 #define HLOD_COMPILER_TARGET_PASS_H_
 
 #include <string_view>
+#include <variant>
 
 #include "absl/status/statusor.h"
 #include "compiler/hlo/module.h"
@@ -9,26 +10,37 @@
 
 namespace hlod {
 
-// A function that changes a module, and returns whether it did. It takes what it needs to know.
+struct TargetDescription;
+
+// A function that changes a module, and returns whether it did. It takes what it needs to know:
+// nothing, the thresholds, or all of the target's description.
 class PassFunction {
  public:
+  using Plain = absl::StatusOr<bool> (*)(Module&);
+  using Tuned = absl::StatusOr<bool> (*)(Module&, const PassTuning&);
+  using Targeted = absl::StatusOr<bool> (*)(Module&, const TargetDescription&);
+
   // NOLINTBEGIN(google-explicit-constructor)
-  constexpr PassFunction(absl::StatusOr<bool> (*run)(Module&)) : plain_(run) {}
-  constexpr PassFunction(absl::StatusOr<bool> (*run)(Module&, const PassTuning&)) : tuned_(run) {}
+  constexpr PassFunction(Plain run) : run_(run) {}
+  constexpr PassFunction(Tuned run) : run_(run) {}
+  constexpr PassFunction(Targeted run) : run_(run) {}
   // NOLINTEND(google-explicit-constructor)
 
-  absl::StatusOr<bool> operator()(Module& module, const PassTuning& tuning) const {
-    return plain_ != nullptr ? plain_(module) : tuned_(module, tuning);
-  }
+  absl::StatusOr<bool> operator()(Module& module, const TargetDescription& target) const;
 
  private:
-  absl::StatusOr<bool> (*plain_)(Module&) = nullptr;
-  absl::StatusOr<bool> (*tuned_)(Module&, const PassTuning&) = nullptr;
+  std::variant<Plain, Tuned, Targeted> run_;
 };
+
+// A property of the lowered form that backends rely on. Its error says where it does not hold.
+using Invariant = absl::Status (*)(const Module&, const TargetDescription&);
 
 struct Pass {
   std::string_view name;
   PassFunction run;
+
+  // In the pipeline, this holds once the pass has run, and every later pass must keep it.
+  Invariant establishes = nullptr;
 };
 
 }  // namespace hlod

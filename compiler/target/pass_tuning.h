@@ -10,14 +10,26 @@
 namespace hlod {
 
 struct PassTuning {
-  // A math function or a division, counted in additions: how long it takes, and how much code it
-  // is.
-  int64_t costly_work = 12;
-  int64_t costly_code_size = 20;
+  // What operations cost, counted in additions.
+  struct Costs {
+    int64_t costly_work = 12;       // How long a math function or a division takes,
+    int64_t costly_code_size = 20;  // and how much code it is.
+    int64_t scattered_work = 2;     // For each element of a gather or a transpose.
+    int64_t scan_work = 4;          // For each element of a running reduction.
+    int64_t products_per_work = 2;  // A library's product keeps its operands in registers.
+  } costs;
 
   // A floating-point accumulator takes this many terms before it is emptied into a wider one, so
   // that a sum's error does not grow with its length.
   int64_t sum_block = 256;
+
+  // Up to this many windows over one element of a select-and-scatter, the element asks each whether
+  // it won. Beyond it, the windows scatter.
+  int64_t max_window_overlaps = 27;
+
+  // A convolution's dilated input is taken apart into at most this many phases along a dimension,
+  // since each phase is a convolution of its own.
+  int64_t max_convolution_phases = 4;
 
   struct Loops {
     // A larger constant would not fold inside the loop, and would be in the program twice.
@@ -79,6 +91,11 @@ struct PassTuning {
     int64_t min_part_terms = 16;       // So that the partial results are a small array.
     int64_t max_parts = 256;
 
+    // Equal parts need no padding, so their number may be off the aim by this factor. Long padded
+    // parts are a multiple of this many elements, which any kernel takes in whole vectors.
+    int64_t max_divisor_distance = 4;
+    int64_t part_alignment = 64;
+
     // A vector times a matrix with this many columns is shared out by columns instead. A matrix of
     // many rows needs more, since each thread then reads a narrow strip of it.
     int64_t min_shared_columns = 128;
@@ -106,6 +123,13 @@ struct PassTuning {
     int64_t max_expression_size = 160;  // Operations, counting each time one is lowered.
     int64_t max_unrolled_size = 72;     // The same, for the operand of a short reduction.
 
+    // An array this small fits a register. As a constant, it becomes part of the code.
+    int64_t max_tiny_elements = 16;
+    int64_t max_joined_parts = 12;  // A longer concatenation is a list of copies.
+
+    // An operand with at most one element for this many of the result is computed outside the loop.
+    int64_t min_elements_per_hoisted = 8;
+
     // The most work for each element that is cheaper to do again than to store and load.
     int64_t max_repeated_scalar_work = 6;     // For a scalar with several users.
     int64_t max_repeated_work = 3;            // For an array with several users,
@@ -125,6 +149,13 @@ struct PassTuning {
     int64_t min_vectorized_results = 8;
     int64_t free_result_work = 2;
     int64_t terms_per_result_work = 8;
+
+    // Kernels that differ only in where they slice an array share their code, unless the array is
+    // smaller than this: it may then live in registers, which only a constant index can address.
+    int64_t min_indexed_bytes = 257;
+
+    // A loop of more instructions than this is never compiled to one kernel.
+    int64_t max_embedded_instructions = 1500;
   } fusion;
 
   struct Tiles {
@@ -140,6 +171,13 @@ struct PassTuning {
     // aim by these factors to be a divisor.
     int64_t max_fewer = 4;
     int64_t max_more = 8;
+    int64_t max_count = 1 << 16;
+    int64_t min_odd_count = 9;  // Fewer tiles share out well only if their number is even.
+
+    // Uneven tiles have at least this many parts each, so that they come out nearly equal. With
+    // that many vectors' worth, they are made of whole vectors.
+    int64_t min_parts_per_tile = 4;
+    int64_t vector_parts = 16;
   } tiles;
 };
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "compiler/hlo/fingerprint.h"
+#include "compiler/hlo/syntax/fingerprint.h"
 
 namespace hlod {
 

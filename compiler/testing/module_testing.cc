@@ -4,9 +4,10 @@
 #include <ostream>
 
 #include "absl/strings/str_cat.h"
-#include "compiler/hlo/parser.h"
-#include "compiler/hlo/printer.h"
-#include "compiler/hlo/verifier.h"
+#include "backends/cpu/target/description.h"
+#include "compiler/hlo/text/parser.h"
+#include "compiler/hlo/text/printer.h"
+#include "compiler/hlo/verify/verifier.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/testing/pattern.h"
 #include "gtest/gtest.h"
@@ -39,7 +40,7 @@ absl::StatusOr<std::string> Result(const Module& module, uint32_t seed) {
 }
 
 void RunAndVerify(PassFunction pass, Module& module, const PassTuning& tuning) {
-  ValueOf(pass(module, tuning));
+  ValueOf(pass(module, TestTarget(tuning)));
   if (const absl::Status status = Verify(module); !status.ok()) {
     throw std::runtime_error(absl::StrCat(status.message(), "\n", ToText(module)));
   }
@@ -51,6 +52,10 @@ MATCHER_P(HasPattern, pattern, pattern) {
 }
 
 }  // namespace
+
+TargetDescription TestTarget(const PassTuning& tuning) {
+  return cpu::Describe(cpu::kAvx2Isa, {.passes = tuning});
+}
 
 Module Parse(std::string_view text) { return ValueOf(ParseModule(text)); }
 
@@ -84,7 +89,7 @@ Module AfterUninterpreted(std::initializer_list<PassFunction> passes, std::strin
 bool Changes(PassFunction pass, std::string_view text) {
   Module module = Parse(text);
   const std::string before = ToText(module);
-  const bool changed = ValueOf(pass(module, {}));
+  const bool changed = ValueOf(pass(module, TestTarget()));
   EXPECT_EQ(changed, ToText(module) != before) << ToText(module);
   return changed;
 }

@@ -13,7 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/hlo/module.h"
-#include "compiler/target/pass.h"
+#include "compiler/target/target_description.h"
 #include "gmock/gmock.h"
 
 namespace hlod {
@@ -23,6 +23,9 @@ T ValueOf(absl::StatusOr<T> result) {
   if (!result.ok()) throw std::runtime_error(result.status().ToString());
   return *std::move(result);
 }
+
+// A CPU with AVX2, whatever this machine is.
+TargetDescription TestTarget(const PassTuning& tuning = {});
 
 Module Parse(std::string_view text);
 

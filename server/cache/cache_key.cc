@@ -9,7 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/types/span.h"
 #include "backends/artifact/envelope.h"
-#include "compiler/hlo/fingerprint.h"
+#include "compiler/hlo/syntax/fingerprint.h"
 #include "compiler/target/tuning_key.h"
 #include "server/cache/tunings.h"
 

@@ -7,12 +7,12 @@
 
 #include "absl/strings/str_replace.h"
 #include "backends/lru_cache.h"
-#include "compiler/hlo/parser.h"
+#include "compiler/hlo/text/parser.h"
 #include "gtest/gtest.h"
+#include "server/base/file.h"
 #include "server/cache/bucket.h"
 #include "server/cache/cache_key.h"
 #include "server/cache/disk_cache.h"
-#include "server/file.h"
 
 namespace hlod {
 namespace {

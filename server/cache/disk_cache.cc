@@ -13,8 +13,8 @@
 #include "absl/time/clock.h"
 #include "backends/artifact/envelope.h"
 #include "compiler/base/status_macros.h"
+#include "server/base/file.h"
 #include "server/cache/cache_key.h"
-#include "server/file.h"
 
 namespace hlod {
 namespace {

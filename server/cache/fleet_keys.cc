@@ -10,7 +10,7 @@
 #include "compiler/base/status_macros.h"
 #include "openssl/crypto.h"
 #include "openssl/hmac.h"
-#include "server/secret_file.h"
+#include "server/base/secret_file.h"
 
 namespace hlod {
 namespace {

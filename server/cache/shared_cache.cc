@@ -6,7 +6,7 @@
 
 #include "absl/time/clock.h"
 #include "compiler/base/status_macros.h"
-#include "server/log.h"
+#include "server/monitoring/log.h"
 
 namespace hlod {
 namespace {

@@ -18,7 +18,7 @@
 #include "protos/artifact.pb.h"
 #include "server/cache/bucket.h"
 #include "server/cache/fleet_keys.h"
-#include "server/metrics.h"
+#include "server/monitoring/metrics.h"
 
 namespace hlod {
 

@@ -2,8 +2,8 @@
 #define HLOD_SERVER_CACHE_TUNINGS_H_
 
 #include "absl/status/statusor.h"
-#include "backends/cpu/codegen/tuning.h"
-#include "backends/cuda/codegen/tuning.h"
+#include "backends/cpu/target/tuning.h"
+#include "backends/cuda/target/tuning.h"
 
 namespace hlod {
 

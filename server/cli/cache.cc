@@ -8,13 +8,13 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
 #include "compiler/base/status_macros.h"
+#include "server/base/file.h"
+#include "server/base/size_text.h"
 #include "server/cache/cache_key.h"
 #include "server/cache/disk_cache.h"
 #include "server/cli/commands.h"
 #include "server/cli/endpoint.h"
 #include "server/cli/module_file.h"
-#include "server/file.h"
-#include "server/size_text.h"
 
 namespace hlod::cli {
 namespace {

@@ -68,6 +68,7 @@ struct CompileFlags {
 struct OptFlags {
   std::string path;
   std::vector<std::string> passes;  // Empty for the whole pipeline.
+  std::string target;
   bool list = false;
   bool time = false;
 };

@@ -3,12 +3,12 @@
 
 #include "absl/time/clock.h"
 #include "compiler/base/status_macros.h"
+#include "server/base/file.h"
+#include "server/base/size_text.h"
 #include "server/cli/commands.h"
 #include "server/cli/endpoint.h"
 #include "server/cli/module_file.h"
 #include "server/cli/report.h"
-#include "server/file.h"
-#include "server/size_text.h"
 
 namespace hlod::cli {
 

@@ -7,8 +7,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "compiler/base/status_macros.h"
-#include "server/file.h"
-#include "server/secret_file.h"
+#include "server/base/file.h"
+#include "server/base/secret_file.h"
 
 namespace hlod::cli {
 namespace {

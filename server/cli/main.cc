@@ -217,6 +217,7 @@ void AddOpt(CLI::App& app, Action& action) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->default_str("");
+  command.add_option("--target", flags.target, "Whose pipeline and passes: cpu or cuda");
   command.add_flag("--list", flags.list, "Print the names of the passes");
   command.add_flag("--time", flags.time, "Show the time of each pass");
 }

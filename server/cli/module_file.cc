@@ -8,12 +8,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/base/status_macros.h"
-#include "compiler/hlo/literal_proto.h"
+#include "compiler/hlo/wire/literal_proto.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
 #include "protos/hlo.pb.h"
+#include "server/base/file.h"
 #include "server/cli/text_encoding.h"
-#include "server/file.h"
 #include "utf8_validity.h"
 
 namespace hlod::cli {

@@ -8,8 +8,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "compiler/base/status_macros.h"
-#include "server/file.h"
-#include "server/size_text.h"
+#include "server/base/file.h"
+#include "server/base/size_text.h"
 
 namespace hlod::cli {
 

@@ -14,6 +14,7 @@
 #include "backends/artifact/array_shape.h"
 #include "client_libs/cpp/local_executable.h"
 #include "compiler/base/status_macros.h"
+#include "server/base/file.h"
 #include "server/cli/commands.h"
 #include "server/cli/endpoint.h"
 #include "server/cli/module_file.h"
@@ -21,7 +22,6 @@
 #include "server/cli/report.h"
 #include "server/cli/sample_values.h"
 #include "server/device/host_device.h"
-#include "server/file.h"
 
 namespace hlod::cli {
 namespace {

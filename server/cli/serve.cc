@@ -11,7 +11,7 @@
 #include "server/cli/commands.h"
 #include "server/cli/parent.h"
 #include "server/daemon.h"
-#include "server/log.h"
+#include "server/monitoring/log.h"
 
 namespace hlod::cli {
 

@@ -4,9 +4,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
 #include "compiler/base/status_macros.h"
+#include "server/base/size_text.h"
 #include "server/cli/commands.h"
 #include "server/cli/endpoint.h"
-#include "server/size_text.h"
 
 namespace hlod::cli {
 

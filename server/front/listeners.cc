@@ -6,8 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/base/status_macros.h"
 #include "grpcpp/security/server_credentials.h"
-#include "server/file.h"
-#include "server/log.h"
+#include "server/base/file.h"
+#include "server/monitoring/log.h"
 #include "server/net/address.h"
 
 namespace hlod {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "protos/service.grpc.pb.h"
-#include "server/dispatcher.h"
 #include "server/front/tokens.h"
+#include "server/sessions/dispatcher.h"
 
 namespace hlod {
 

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "server/dispatcher.h"
 #include "server/net/socket.h"
+#include "server/sessions/dispatcher.h"
 
 namespace hlod {
 

@@ -8,7 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
-#include "server/size_text.h"
+#include "server/base/size_text.h"
 
 namespace hlod {
 namespace {

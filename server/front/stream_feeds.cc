@@ -8,7 +8,7 @@
 #include "backends/artifact/array_shape.h"
 #include "backends/artifact/tensor.h"
 #include "compiler/base/status_macros.h"
-#include "server/buffer.h"
+#include "server/programs/buffer.h"
 
 namespace hlod {
 

@@ -11,7 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "backends/artifact/envelope.h"
 #include "compiler/base/status_macros.h"
-#include "server/secret_file.h"
+#include "server/base/secret_file.h"
 
 namespace hlod {
 namespace {

@@ -1,10 +1,10 @@
 #ifndef HLOD_SERVER_FRONT_WEB_H_
 #define HLOD_SERVER_FRONT_WEB_H_
 
-#include "server/dispatcher.h"
 #include "server/front/tokens.h"
-#include "server/metrics.h"
+#include "server/monitoring/metrics.h"
 #include "server/net/http.h"
+#include "server/sessions/dispatcher.h"
 
 namespace hlod {
 

@@ -14,7 +14,7 @@
 #include "compiler/analysis/value_inference.h"
 #include "compiler/base/status_macros.h"
 #include "server/cache/cache_key.h"
-#include "server/log.h"
+#include "server/monitoring/log.h"
 #include "server/workers/request_module.h"
 
 namespace hlod {

@@ -5,8 +5,8 @@
 
 #include "absl/status/statusor.h"
 #include "protos/worker.pb.h"
-#include "server/call.h"
-#include "server/target.h"
+#include "server/programs/call.h"
+#include "server/programs/target.h"
 
 namespace hlod {
 

@@ -5,8 +5,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/base/status_macros.h"
-#include "compiler/hlo/import.h"
-#include "compiler/hlo/parser.h"
+#include "compiler/hlo/text/parser.h"
+#include "compiler/hlo/wire/import.h"
 #include "google/protobuf/arena.h"
 
 namespace hlod {

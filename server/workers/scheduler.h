@@ -14,8 +14,8 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "protos/worker.pb.h"
-#include "server/call.h"
-#include "server/program.h"
+#include "server/programs/call.h"
+#include "server/programs/program.h"
 #include "server/workers/worker.h"
 
 namespace hlod {

@@ -3,7 +3,7 @@
 
 #include "absl/status/statusor.h"
 #include "protos/worker.pb.h"
-#include "server/call.h"
+#include "server/programs/call.h"
 
 namespace hlod {
 

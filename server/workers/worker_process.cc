@@ -18,8 +18,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "compiler/base/status_macros.h"
-#include "server/file.h"
-#include "server/log.h"
+#include "server/base/file.h"
+#include "server/monitoring/log.h"
 #include "server/workers/worker_main.h"
 
 namespace hlod {

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "server/metrics.h"
+#include "server/monitoring/metrics.h"
 #include "server/net/socket.h"
 #include "server/workers/worker.h"
 

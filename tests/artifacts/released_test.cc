@@ -11,7 +11,7 @@
 #include "client_libs/cpp/local_executable.h"
 #include "compiler/testing/module_testing.h"
 #include "gtest/gtest.h"
-#include "protos/cpu_program.pb.h"
+#include "protos/format_1.pb.h"
 #include "tests/harness/recorded_feeds.h"
 #include "tests/harness/targets.h"
 
@@ -44,7 +44,8 @@ void ExpectResultsOfInterpreter(const std::string& artifact, const std::string& 
 
 TEST(Format1Test, RunsKernelsProductsTilesAndLoops) {
   ExpectResultsOfInterpreter("steps.hlod", "steps.hlo");
-  if (cpu::HostIsa() >= cpu::Isa::kAvx2) ExpectResultsOfInterpreter("steps-avx2.hlod", "steps.hlo");
+  if (cpu::HostIsa().Has(cpu::Isa::kAvx2))
+    ExpectResultsOfInterpreter("steps-avx2.hlod", "steps.hlo");
 }
 
 TEST(Format1Test, RunsLibraries) { ExpectResultsOfInterpreter("libraries.hlod", "libraries.hlo"); }
@@ -62,10 +63,15 @@ TEST(Format1Test, TheArtifactsHoldEveryKindOfStep) {
   std::set<int> kinds;
   bool has_comparator = false;
   for (const char* name : {"steps.hlod", "libraries.hlod", "feeds.hlod"}) {
-    cpu::wire::Program program;
-    ASSERT_TRUE(program.ParseFromString(ValueOf(OpenArtifact(Read(name))).program()));
-    for (const cpu::wire::Sequence& sequence : program.sequences()) {
-      for (const cpu::wire::Step& step : sequence.steps()) {
+    v1::ArtifactEnvelope envelope;
+    v1::Artifact artifact;
+    format_1::Program program;
+    ASSERT_TRUE(envelope.ParseFromString(Read(name)) &&
+                artifact.ParseFromString(envelope.artifact()) &&
+                program.ParseFromString(artifact.program()));
+    EXPECT_EQ(envelope.version(), 1);
+    for (const format_1::Sequence& sequence : program.sequences()) {
+      for (const format_1::Step& step : sequence.steps()) {
         kinds.insert(step.kind_case());
         has_comparator |= step.sort().has_comparator();
       }

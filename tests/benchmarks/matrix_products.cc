@@ -7,8 +7,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
-#include "backends/cpu/runtime/gemm.h"
 #include "backends/cpu/runtime/pages.h"
+#include "backends/cpu/runtime/routines/gemm.h"
 #include "dnnl_threadpool.h"
 
 namespace hlod::cpu {

@@ -89,6 +89,22 @@ TEST_F(CppClientTest, CompilesThereAndRunsHere) {
   EXPECT_EQ(state[0].ToLiteral().GetInt(0), -3);
 }
 
+TEST_F(CppClientTest, StartsRunsHereOnResultsThatAreNotReady) {
+  v1::CompileRequest request = Request(kNegate);
+  ASSERT_EQ(AskForLocalArtifact(request), absl::OkStatus());
+  const auto negate = LocalExecutable::Load(client_.Compile(request).value().artifact()).value();
+  RunQueue first_queue;
+  RunQueue second_queue;
+  const auto gate = std::make_shared<Event>();
+  const auto first = negate.Start({HostArray::CopyOf(Int(5)).value()}, first_queue, {gate}).value();
+  const auto second = negate.Start(first.results, second_queue, {first.done}).value();
+  EXPECT_FALSE(second.done->IsSet());
+  gate->Set(absl::OkStatus());
+  ASSERT_EQ(second.done->Await(), absl::OkStatus());
+  EXPECT_EQ(first.results[0].ToLiteral(), Int(-5));
+  EXPECT_EQ(second.results[0].ToLiteral(), Int(5));
+}
+
 TEST_F(CppClientTest, MovesArraysOfSeveralChunks) {
   for (const int64_t size : {0, 1 << 18, 700'001}) {
     Literal array(Shape(ElementType::kS32, {size}));

@@ -2,7 +2,7 @@
 #include <cstdint>
 
 #include "absl/log/globals.h"
-#include "compiler/hlo/import.h"
+#include "compiler/hlo/wire/import.h"
 #include "tests/fuzz/round_trip.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -1,7 +1,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "compiler/hlo/parser.h"
+#include "compiler/hlo/text/parser.h"
 #include "tests/fuzz/round_trip.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

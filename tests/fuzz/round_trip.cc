@@ -5,11 +5,11 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "compiler/hlo/export.h"
-#include "compiler/hlo/fingerprint.h"
-#include "compiler/hlo/import.h"
-#include "compiler/hlo/parser.h"
-#include "compiler/hlo/printer.h"
+#include "compiler/hlo/syntax/fingerprint.h"
+#include "compiler/hlo/text/parser.h"
+#include "compiler/hlo/text/printer.h"
+#include "compiler/hlo/wire/export.h"
+#include "compiler/hlo/wire/import.h"
 
 namespace hlod {
 

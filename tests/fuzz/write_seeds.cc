@@ -5,8 +5,8 @@
 #include <fstream>
 #include <iostream>
 
-#include "compiler/hlo/export.h"
-#include "compiler/hlo/parser.h"
+#include "compiler/hlo/text/parser.h"
+#include "compiler/hlo/wire/export.h"
 #include "tests/hlo/file_cases.h"
 
 int main(int argc, char** argv) {

@@ -4,8 +4,8 @@
 #ifndef HLOD_TESTS_HARNESS_EAGER_TUNINGS_H_
 #define HLOD_TESTS_HARNESS_EAGER_TUNINGS_H_
 
-#include "backends/cpu/codegen/tuning.h"
-#include "backends/cuda/codegen/tuning.h"
+#include "backends/cpu/target/tuning.h"
+#include "backends/cuda/target/tuning.h"
 
 namespace hlod {
 

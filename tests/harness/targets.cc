@@ -100,8 +100,8 @@ std::vector<std::string> CompiledTargets() {
 
 std::vector<std::string> NativeTargets() {
   std::vector<std::string> names;
-  for (int isa = 0; isa <= static_cast<int>(cpu::HostIsa()); ++isa) {
-    names.emplace_back(cpu::NameOf(static_cast<cpu::Isa>(isa)));
+  for (const cpu::NamedIsa& named : cpu::kNamedIsas) {
+    if (cpu::HostIsa().Includes(named.isa)) names.emplace_back(named.name);
   }
   return names;
 }

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "compiler/hlo/verifier.h"
-#include "compiler/passes/eliminate_dead_code.h"
-#include "compiler/passes/fold_constants.h"
+#include "compiler/hlo/verify/verifier.h"
+#include "compiler/passes/simplify/eliminate_dead_code.h"
+#include "compiler/passes/simplify/fold_constants.h"
 #include "compiler/rewrite/rewrite.h"
 #include "tests/harness/mismatch.h"
 #include "tests/harness/targets.h"

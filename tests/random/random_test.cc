@@ -13,7 +13,9 @@
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
-#include "compiler/hlo/printer.h"
+#include "backends/cpu/target/description.h"
+#include "backends/cuda/target/description.h"
+#include "compiler/hlo/text/printer.h"
 #include "compiler/passes/pipeline.h"
 #include "tests/harness/targets.h"
 #include "tests/random/check.h"
@@ -62,10 +64,10 @@ class PassCounts {
 
   // Returns whether each pass that some target runs has changed a module.
   bool Report(absl::Span<const std::string> targets) {
-    std::set<std::string_view> run = {"fold-constants"};
+    std::set<std::string_view> run;
     for (const std::string& target : targets) {
       for (const Pass& pass :
-           PassesFor(target.starts_with("cuda") ? Hardware::kGpu : Hardware::kCpu))
+           PassesFor(target.starts_with("cuda") ? cuda::Describe() : cpu::Describe(cpu::HostIsa())))
         run.insert(pass.name);
     }
     bool all = true;

@@ -6,34 +6,31 @@
 #include "backends/cpu/codegen/machine_code.h"
 #include "backends/cpu/codegen/program_builder.h"
 #include "backends/cpu/runtime/isa.h"
-#include "backends/cpu/runtime/kept_operands.h"
-#include "backends/llvm/compile_phases.h"
-#include "backends/llvm/kernel_set.h"
+#include "backends/cpu/runtime/routines/kept_operands.h"
+#include "backends/cpu/target/description.h"
+#include "backends/program/codegen/compile_phases.h"
 #include "compiler/base/status_macros.h"
-#include "compiler/hlo/parser.h"
+#include "compiler/hlo/text/parser.h"
 
 namespace hlod::cpu {
+
 absl::StatusOr<CompiledProgram> Compile(Module&& module, const CompileOptions& options,
                                         const Tuning& tuning) {
   Isa isa = HostIsa();
   if (!options.architecture.empty()) {
     HLOD_ASSIGN_OR_RETURN(isa, IsaNamed(options.architecture));
   }
-  google::protobuf::Arena arena;
-  wire::Program& program = *google::protobuf::Arena::Create<wire::Program>(&arena);
-  program.set_isa(static_cast<uint32_t>(isa));
-  auto plan = [&](const BufferAssignment& assignment, KernelSet& kernels) {
-    return BuildProgram(module, assignment, tuning, kernels, program);
+  auto temp_bytes = [isa](const wire::Program& program) {
+    const int64_t kept_bytes = KeptOperands(program, isa, UsableCores()).bytes();
+    return program.scratch_bytes() + (program.tile_bytes() + kept_bytes) * UsableCores();
   };
-  auto link = [&](const KernelSet& kernels) { return LinkKernels(kernels, program); };
-  HLOD_ASSIGN_OR_RETURN(CompiledProgram compiled,
-                        CompileInPhases(module, options,
-                                        {Hardware::kCpu, tuning.passes,
-                                         KernelTargetFor(isa, tuning), plan, link, &program}));
-  compiled.temp_bytes =
-      program.scratch_bytes() +
-      (program.tile_bytes() + KeptOperands(program, UsableCores()).bytes()) * UsableCores();
-  return compiled;
+  return CompileInPhases(
+      module, options,
+      {.architecture = std::string(NameOf(isa)),
+       .target = Describe(isa, tuning),
+       .generator = GeneratorFor(isa, tuning),
+       .build = [&](const ProgramContext& context) { return BuildProgram(context, tuning); },
+       .temp_bytes = temp_bytes});
 }
 
 // Compiles as many kernels as it takes for each core to set up a code generator.

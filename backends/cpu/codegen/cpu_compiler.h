@@ -3,7 +3,7 @@
 
 #include "absl/status/statusor.h"
 #include "backends/backend.h"
-#include "backends/cpu/codegen/tuning.h"
+#include "backends/cpu/target/tuning.h"
 #include "compiler/hlo/module.h"
 
 namespace hlod::cpu {

@@ -127,7 +127,7 @@ llvm::Function* AddFunction(const kernel::Kernel& kernel, Isa isa, llvm::Module&
       CpuFunction(kernel, module).Build({llvm::PointerType::get(module.getContext(), 0)});
   function->addFnAttr("no-jump-tables", "true");
   function->addFnAttr("tune-cpu", "generic");
-  if (isa == Isa::kAvx512) function->addFnAttr("prefer-vector-width", "512");
+  if (isa.Has(Isa::kAvx512)) function->addFnAttr("prefer-vector-width", "512");
   return function;
 }
 

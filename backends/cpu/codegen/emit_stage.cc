@@ -1,11 +1,11 @@
 #include "backends/cpu/codegen/emit_stage.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 #include <optional>
 #include <utility>
 
+#include "backends/cpu/codegen/lanes.h"
 #include "compiler/kernel/operators.h"
 #include "compiler/kernel/running_total.h"
 #include "compiler/kernel/stage_lowering.h"
@@ -20,24 +20,6 @@ using kernel::IdentityFor;
 using kernel::Index;
 using kernel::Indices;
 using kernel::Lowering;
-
-// Lane i of the result is lane pick(i) of `a` followed by `b`.
-Elements Shuffle(const Elements& a, const Elements& b, int lanes,
-                 absl::FunctionRef<int(int)> pick) {
-  std::vector<int> picks(lanes);
-  for (int lane = 0; lane < lanes; ++lane) picks[lane] = pick(lane);
-  Elements result = a;
-  for (size_t i = 0; i < a.size(); ++i) {
-    kernel::Builder& builder = *a[i].real.builder;
-    result[i].real = builder.Shuffle(a[i].real, b[i].real, picks);
-    if (a[i].imag) result[i].imag = builder.Shuffle(a[i].imag, b[i].imag, picks);
-  }
-  return result;
-}
-
-Elements Lanes(const Elements& x, int first, int count) {
-  return Shuffle(x, x, count, [&](int lane) { return first + lane; });
-}
 
 class Emission {
  public:
@@ -58,8 +40,6 @@ class Emission {
 
  private:
   void Outer(Nest::Body body);
-  Elements MergeLanes(const Instruction& reduction, Elements total);
-  Elements MergeRows(const Instruction& reduction, std::vector<Elements> rows);
   Elements MergeTotals(const Instruction& reduction, const std::vector<Accumulator>& totals);
   void Accumulate(const Instruction& reduction, const Accumulator& accumulator);
   Elements ScanLanes(const Instruction& scan, Elements terms, int lanes, bool is_wide);
@@ -88,62 +68,20 @@ void Emission::Map() {
   });
 }
 
-Elements Emission::MergeLanes(const Instruction& reduction, Elements total) {
-  std::vector<Elements> odd;
-  for (int lanes = total[0].real.lanes(); lanes > 1; lanes /= 2) {
-    if (lanes % 2 != 0) odd.push_back(Lanes(total, lanes - 1, 1));
-    const Elements low = Lanes(total, 0, lanes / 2);
-    total = lowering_.MergeInAnyOrder(reduction, low, Lanes(total, lanes / 2, lanes / 2));
-  }
-  for (const Elements& left : odd) total = lowering_.MergeInAnyOrder(reduction, total, left);
-  return total;
-}
-
-// Lane i of the result is the total of all lanes of row i. Each round packs two vectors into one as
-// it merges neighbours: twice within each four lanes, and then whole fours.
-Elements Emission::MergeRows(const Instruction& reduction, std::vector<Elements> rows) {
-  const int count = static_cast<int>(rows.size());
-  const int padded = std::max(static_cast<int>(std::bit_ceil(rows.size())), kRowsTogether);
-  int lanes = rows[0][0].real.lanes();
-  rows.resize(padded, Elements(rows[0]));
-  for (int round = 0; rows.size() > 1; ++round) {
-    for (size_t i = 0; i < rows.size(); i += 2) {
-      auto every_other = [&](int first) {
-        return Shuffle(rows[i], rows[i + 1], lanes, [&](int lane) {
-          return round < 2 ? lane / 2 % 2 * lanes + lane / 4 * 4 + lane % 2 * 2 + first
-                           : (lane / 4 * 2 + first) * 4 + lane % 4;
-        });
-      };
-      const Elements even = every_other(0);
-      rows[i / 2] = lowering_.Merge(reduction, even, every_other(1));
-    }
-    rows.resize(rows.size() / 2);
-  }
-  Elements total = rows[0];
-  for (; lanes > padded; lanes /= 2) {
-    // Each group of four rows still has several fours, side by side.
-    const int each = lanes * kRowsTogether / padded;
-    auto half = [&](int first) {
-      return Shuffle(total, total, lanes / 2, [&](int lane) {
-        return lane / (each / 2) * each + first + lane % (each / 2);
-      });
-    };
-    const Elements low = half(0);
-    total = lowering_.Merge(reduction, low, half(each / 2));
-  }
-  return count == padded ? total : Lanes(total, 0, count);
-}
-
 Elements Emission::MergeTotals(const Instruction& reduction,
                                const std::vector<Accumulator>& totals) {
   std::vector<Elements> values;
   values.reserve(totals.size());
   for (const Accumulator& total : totals) values.push_back(total.Get());
-  if (nest_.plan().totals == LoopPlan::Totals::kByRow)
-    return MergeRows(reduction, std::move(values));
-  for (size_t i = 1; i < values.size(); ++i)
-    values[0] = lowering_.Merge(reduction, values[0], values[i]);
-  return nest_.vectorizes_serial() ? MergeLanes(reduction, values[0]) : values[0];
+  auto merge = [&](const Elements& a, const Elements& b) {
+    return lowering_.Merge(reduction, a, b);
+  };
+  if (nest_.plan().totals == LoopPlan::Totals::kByRow) return MergeRows(std::move(values), merge);
+  for (size_t i = 1; i < values.size(); ++i) values[0] = merge(values[0], values[i]);
+  if (!nest_.vectorizes_serial()) return values[0];
+  return MergeLanes(values[0], [&](const Elements& a, const Elements& b) {
+    return lowering_.MergeInAnyOrder(reduction, a, b);
+  });
 }
 
 // A last, shorter vector of terms leaves the other lanes of the total as they are.

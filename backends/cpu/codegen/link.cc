@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "backends/llvm/kernel_set.h"
 
 namespace hlod::cpu {
 namespace {

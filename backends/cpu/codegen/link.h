@@ -8,9 +8,6 @@
 
 namespace hlod::cpu {
 
-// An image must start at a multiple of this many bytes.
-inline constexpr int kImageAlignment = 64;
-
 // Turns the ELF object of one function into a position-independent image that starts with it.
 absl::StatusOr<std::string> LinkImage(std::string_view object);
 

@@ -53,11 +53,11 @@ class CpuLoopEmitter final : public LoopEmitter {
 }  // namespace
 
 bool FitsOneKernel(const Instruction& loop, const Tuning& tuning) {
-  const std::optional<std::vector<const Instruction*>> steps = StepsWithin(loop);
+  const std::optional<std::vector<const Instruction*>> steps = StepsWithin(loop, tuning.passes);
   if (!steps) return false;
   std::vector<double> work;
   for (const Instruction* step : *steps) {
-    if (step->opcode == Opcode::kFusion) work.push_back(WorkOfStep(*step));
+    if (step->opcode == Opcode::kFusion) work.push_back(WorkOfStep(*step, tuning.passes));
   }
   std::ranges::sort(work);
   return work.empty() ||

@@ -2,7 +2,7 @@
 #define HLOD_BACKENDS_CPU_CODEGEN_LOOP_KERNEL_H_
 
 #include "absl/status/statusor.h"
-#include "backends/cpu/codegen/tuning.h"
+#include "backends/cpu/target/tuning.h"
 #include "backends/llvm/loop_emitter.h"
 
 namespace hlod::cpu {

@@ -1,14 +1,14 @@
 #ifndef HLOD_BACKENDS_CPU_CODEGEN_MACHINE_CODE_H_
 #define HLOD_BACKENDS_CPU_CODEGEN_MACHINE_CODE_H_
 
-#include "backends/cpu/codegen/tuning.h"
 #include "backends/cpu/runtime/isa.h"
+#include "backends/cpu/target/tuning.h"
 #include "backends/llvm/kernel_set.h"
 
 namespace hlod::cpu {
 
 // From the kernel IR to x86-64 code. A kernel's image is as LinkImage gives it.
-KernelTarget KernelTargetFor(Isa isa, const Tuning& tuning = {});
+CodeGenerator GeneratorFor(Isa isa, const Tuning& tuning = {});
 
 }  // namespace hlod::cpu
 

@@ -10,7 +10,7 @@
 
 #include "backends/cpu/codegen/emit_stage.h"
 #include "backends/cpu/codegen/nest.h"
-#include "backends/cpu/codegen/tuning.h"
+#include "backends/cpu/target/tuning.h"
 #include "compiler/kernel/builder.h"
 
 namespace hlod::cpu {

@@ -13,8 +13,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "backends/cpu/codegen/machine_code.h"
+#include "backends/cpu/runtime/frame.h"
 #include "backends/cpu/runtime/pages.h"
-#include "backends/cpu/runtime/step.h"
+#include "backends/cpu/target/description.h"
 #include "compiler/kernel/operators.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -82,12 +83,12 @@ std::string RandomElements(Type type, int64_t count, std::mt19937_64& random) {
 class SelectorTest : public testing::TestWithParam<Isa> {
  protected:
   void SetUp() override {
-    if (GetParam() > HostIsa()) GTEST_SKIP() << "this machine cannot run the code";
+    if (!HostIsa().Includes(GetParam())) GTEST_SKIP() << "this machine cannot run the code";
   }
 
   // The second operand and the result have `stride` elements from lane to lane.
   kernel::Kernel Build(Type type, int lanes, const Formula& formula, int stride = 1) const {
-    kernel::Builder builder(quick_.traits);
+    kernel::Builder builder(Describe(GetParam()).features);
     const int64_t count = int64_t{kTrips} * lanes;
     builder.For(builder.Begin(), builder.End(), kTrips, [&](Value trip) {
       auto load = [&](int32_t position, int step) {
@@ -107,7 +108,7 @@ class SelectorTest : public testing::TestWithParam<Isa> {
 
   // What docs/architecture.md lists as left to LLVM, as far as these tests reach it.
   bool MayDecline(const kernel::Kernel& kernel) const {
-    const bool is_avx2 = GetParam() == Isa::kAvx2;
+    const bool is_avx2 = GetParam() == kAvx2Isa;
     return std::ranges::any_of(kernel.nodes, [&](const kernel::Node& x) {
       const Type from = x.op == Op::kCast ? kernel.nodes[x.operands[0]].type : x.type;
       const bool converts = IsFloat(from) != IsFloat(x.type) && from != kPred;
@@ -144,15 +145,15 @@ class SelectorTest : public testing::TestWithParam<Isa> {
         const Pages code = *Pages::ForCode(quick_.finish(kernel, generated.bytes)->image);
         const FencedBuffer result(std::string(kernel.buffers.back().bytes, 'x'));
         char* const pointers[] = {a.data(), b.data(), result.data()};
-        StepContext{.code = code.data()}.KernelAt(0)(pointers, 0, kTrips);
+        reinterpret_cast<KernelFunction>(code.data())(pointers, 0, kTrips);
         return result.bytes();
       };
       EXPECT_TRUE(run(*ours) == run(theirs));
     }
   }
 
-  KernelTarget quick_ = KernelTargetFor(GetParam());
-  KernelTarget reference_ = KernelTargetFor(GetParam(), {.uses_own_selector = 0});
+  CodeGenerator quick_ = GeneratorFor(GetParam());
+  CodeGenerator reference_ = GeneratorFor(GetParam(), {.uses_own_selector = 0});
   std::mt19937_64
       random_;  // NOLINT(bugprone-random-generator-seed,cert-msc51-cpp): failures must repeat.
 };
@@ -282,7 +283,7 @@ TEST_P(SelectorTest, TakesCommonKernelsAndLeavesRareOnes) {
   EXPECT_THAT(listing(kU8, std::plus()), testing::HasSubstr(kDeclinedAttribute));
 }
 
-INSTANTIATE_TEST_SUITE_P(, SelectorTest, testing::Values(Isa::kAvx2, Isa::kAvx512),
+INSTANTIATE_TEST_SUITE_P(, SelectorTest, testing::Values(kAvx2Isa, kAvx512Isa),
                          [](const auto& each) { return std::string(NameOf(each.param)); });
 
 }  // namespace

@@ -14,7 +14,9 @@ namespace {
 // The nests of a concatenation must agree on their tasks, so those are tiles of its leading rows.
 Tiling TasksOfConcatenation(const Instruction& fusion, const Tuning& tuning) {
   constexpr int64_t kManyDivisors = 240;
-  if (EstimateWork(fusion) <= static_cast<double>(tuning.min_parallel_join_work)) return {1};
+  if (EstimateWork(fusion, tuning.passes.costs) <=
+      static_cast<double>(tuning.min_parallel_join_work))
+    return {1};
   const int64_t parts = LocalityOf(fusion).parts;
   const int64_t even = std::gcd(parts, kManyDivisors);
   if (even > 1 || parts == 1) return {even};
@@ -40,8 +42,8 @@ absl::StatusOr<int64_t> EmitStage(const StageEmitter& emitter, kernel::IndexAlge
   return tasks;
 }
 
-bool TakesCancelFlag(const Instruction& fusion) {
-  return PollsCancelFlag(fusion) || EstimateWork(fusion) >= kLongKernelWork;
+bool TakesCancelFlag(const Instruction& fusion, const Tuning& tuning) {
+  return PollsCancelFlag(fusion) || EstimateWork(fusion, tuning.passes.costs) >= kLongKernelWork;
 }
 
 absl::StatusOr<kernel::Kernel> BuildStageKernel(const Instruction& fusion, const Tiling& tiling,
@@ -49,7 +51,7 @@ absl::StatusOr<kernel::Kernel> BuildStageKernel(const Instruction& fusion, const
                                                 const kernel::Traits& traits,
                                                 const Tuning& tuning) {
   kernel::Builder builder(traits);
-  const int32_t first = TakesCancelFlag(fusion) ? 1 : 0;
+  const int32_t first = TakesCancelFlag(fusion, tuning) ? 1 : 0;
   if (first == 1) builder.set_cancel_flag(builder.Argument(0, 1));
   const StageEmitter emitter(*fusion.called[0]);
   kernel::IndexAlgebra algebra(builder);

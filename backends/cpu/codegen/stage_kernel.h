@@ -17,7 +17,7 @@ absl::StatusOr<int64_t> EmitStage(const StageEmitter& emitter, kernel::IndexAlge
                                   Sharing sharing);
 
 // Whether its kernel takes the cancel flag, before all else.
-bool TakesCancelFlag(const Instruction& fusion);
+bool TakesCancelFlag(const Instruction& fusion, const Tuning& tuning);
 
 // The kernel of a loop fusion, which takes its operands and then its results. In a tiled fusion it
 // has one task for each tile, and the buffers marked `in_tile` hold one tile.

@@ -1,27 +1,34 @@
 #include "backends/cpu/runtime/isa.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 
 namespace hlod::cpu {
-namespace {
-
-constexpr std::string_view kNames[] = {"baseline", "avx2", "avx512"};
-
-}  // namespace
 
 Isa HostIsa() {
-  if (__builtin_cpu_supports("x86-64-v4")) return Isa::kAvx512;
-  return __builtin_cpu_supports("x86-64-v3") ? Isa::kAvx2 : Isa::kBaseline;
+  Isa isa;
+  if (__builtin_cpu_supports("x86-64-v3")) isa.features |= Isa::kAvx2;
+  if (__builtin_cpu_supports("x86-64-v4")) isa.features |= Isa::kAvx512;
+  return isa;
 }
 
-std::string_view NameOf(Isa isa) { return kNames[static_cast<int>(isa)]; }
+const NamedIsa& BestWithin(Isa isa) {
+  const NamedIsa* best = kNamedIsas;
+  for (const NamedIsa& named : kNamedIsas) {
+    if (isa.Includes(named.isa)) best = &named;
+  }
+  return *best;
+}
 
 absl::StatusOr<Isa> IsaNamed(std::string_view name) {
-  for (const Isa isa : {Isa::kBaseline, Isa::kAvx2, Isa::kAvx512}) {
-    if (NameOf(isa) == name) return isa;
+  for (const NamedIsa& named : kNamedIsas) {
+    if (named.name == name) return named.isa;
   }
+  auto spell = [](std::string* text, const NamedIsa& named) { *text += named.name; };
+  const absl::Span<const NamedIsa> all = kNamedIsas;
   return absl::InvalidArgumentError(
-      absl::StrCat("unknown CPU architecture \"", name, "\": choose baseline, avx2 or avx512"));
+      absl::StrCat("unknown CPU architecture \"", name, "\": choose ",
+                   absl::StrJoin(all.first(all.size() - 1), ", ", spell), " or ", all.back().name));
 }
 
 }  // namespace hlod::cpu

@@ -8,18 +8,54 @@
 
 namespace hlod::cpu {
 
-// The instruction sets that code is generated for. Each includes those before it.
-enum class Isa : uint8_t {
-  kBaseline,  // x86-64
-  kAvx2,      // x86-64-v3
-  kAvx512,    // x86-64-v4
+// An instruction set that code is generated for: a family of processors, and what it has beyond
+// their least. Two sets need not include each other.
+struct Isa {
+  enum class Family : uint8_t { kX86 };
+
+  enum Feature : uint32_t {
+    kAvx2 = 1 << 0,    // With FMA, F16C and the rest of x86-64-v3.
+    kAvx512 = 1 << 1,  // F, BW, CD, DQ and VL, as in x86-64-v4.
+  };
+
+  constexpr bool Has(Feature feature) const { return (features & feature) != 0; }
+
+  // Whether a processor with this set runs code for `other`.
+  constexpr bool Includes(Isa other) const {
+    return family == other.family && (other.features & ~features) == 0;
+  }
+
+  constexpr int vector_bytes() const { return Has(kAvx512) ? 64 : Has(kAvx2) ? 32 : 16; }
+
+  bool operator==(const Isa&) const = default;
+
+  uint32_t features = 0;
+  Family family = Family::kX86;
 };
 
-// The best that this machine runs.
+inline constexpr Isa kBaselineIsa = {};
+inline constexpr Isa kAvx2Isa = {Isa::kAvx2};
+inline constexpr Isa kAvx512Isa = {Isa::kAvx2 | Isa::kAvx512};
+
+// The sets that requests and artifacts can name, the most capable last.
+struct NamedIsa {
+  std::string_view name;
+  Isa isa;
+  std::string_view processor;  // As LLVM calls it.
+};
+inline constexpr NamedIsa kNamedIsas[] = {
+    {"baseline", kBaselineIsa, "x86-64"},
+    {"avx2", kAvx2Isa, "x86-64-v3"},
+    {"avx512", kAvx512Isa, "x86-64-v4"},
+};
+
+// All that this machine has.
 Isa HostIsa();
 
-// "baseline", "avx2" or "avx512".
-std::string_view NameOf(Isa isa);
+// The most capable named set that `isa` includes.
+const NamedIsa& BestWithin(Isa isa);
+inline std::string_view NameOf(Isa isa) { return BestWithin(isa).name; }
+
 absl::StatusOr<Isa> IsaNamed(std::string_view name);
 
 }  // namespace hlod::cpu

@@ -1,5 +1,6 @@
 #include <atomic>
 #include <bit>
+#include <chrono>
 #include <thread>
 #include <vector>
 
@@ -28,6 +29,29 @@ TEST(ThreadPool, RunsEachIndexOnceForConcurrentCallers) {
   };
   const std::jthread other(call);
   call();
+}
+
+// Tasks are slow until each job has had three threads while both were open.
+TEST(ThreadPool, SharesItsWorkersBetweenConcurrentJobs) {
+  ThreadPool pool(6);
+  std::atomic<uint32_t> threads_seen[2] = {};
+  auto call = [&](int job) {
+    const ThreadPool::Lease lease(pool);
+    pool.ParallelFor(20'000, [&](int64_t, int thread) {
+      if (threads_seen[0] != 0 && threads_seen[1] != 0) {
+        threads_seen[job] |= 1U << thread;
+      } else {
+        threads_seen[job] |= thread == 0 ? 1U : 0U;
+      }
+      if (std::popcount(threads_seen[0].load()) < 3 || std::popcount(threads_seen[1].load()) < 3)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    });
+  };
+  std::jthread other(call, 1);
+  call(0);
+  other.join();
+  EXPECT_GE(std::popcount(threads_seen[0].load()), 3);
+  EXPECT_GE(std::popcount(threads_seen[1].load()), 3);
 }
 
 TEST(ThreadPool, DoesNotInheritTheFloatModeOfItsCreator) {

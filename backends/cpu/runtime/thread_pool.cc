@@ -1,5 +1,8 @@
 #include "backends/cpu/runtime/thread_pool.h"
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <chrono>
 
 #include "absl/base/no_destructor.h"
@@ -29,71 +32,94 @@ ThreadPool& ThreadPool::Shared() {
   return *pool;
 }
 
-ThreadPool::ThreadPool(int threads) : shares_(threads) {
+ThreadPool::ThreadPool(int threads) : threads_(threads), jobs_(std::min(threads, kMaxJobs)) {
+  for (Job& job : jobs_) job.shares = std::vector<Share>(threads);
   for (int thread = 1; thread < threads; ++thread)
     workers_.emplace_back([this, thread] { Work(thread); });
 }
 
 ThreadPool::~ThreadPool() {
   stopping_ = true;
-  epoch_ += 2;
-  epoch_.notify_all();
+  Announce(kOneChange);
+}
+
+void ThreadPool::Announce(uint32_t change) {
+  state_ += change;
+  if (sleepers_ > 0) state_.notify_all();
 }
 
 uint32_t ThreadPool::AwaitChange(uint32_t seen) {
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
   for (int spins = 0;; Pause(spins)) {
-    if (const uint32_t epoch = epoch_; epoch != seen) return epoch;
+    if (const uint32_t state = state_; state != seen) return state;
     const bool late = spins % kPausesPerYield == kPausesPerYield - 1 &&
                       std::chrono::steady_clock::now() > deadline;
     if (late || leases_.load(std::memory_order_relaxed) == 0) break;
   }
   ++sleepers_;
-  epoch_.wait(seen);
+  state_.wait(seen);
   --sleepers_;
-  return epoch_;
+  return state_;
 }
 
 void ThreadPool::Work(int thread) {
   const ScopedFloatMode mode(ScopedFloatMode::kStandard);
   for (uint32_t seen = 0; !stopping_;) {
     seen = AwaitChange(seen);
-    if (seen % 2 == 0) continue;
-    // The caller closes the job before it waits, so either it sees this worker or the worker sees
-    // that.
-    ++joined_;
-    if (epoch_ == seen) Drain(thread);
-    --joined_;
+    Help(thread, seen);
   }
 }
 
-void ThreadPool::Drain(int thread) {
-  for (int i = 0; i < threads(); ++i) {
-    Share& share = shares_[(thread + i) % threads()];
+// Workers take the open jobs in turn. One that finds its own job drained goes on to the next.
+void ThreadPool::Help(int thread, uint32_t state) {
+  std::array<int, kMaxJobs> open{};
+  int count = 0;
+  for (uint32_t bits = state % kOneChange; bits != 0; bits &= bits - 1)
+    open[count++] = std::countr_zero(bits);
+  if (thread + count > threads_) return;
+  auto is_unchanged = [&] { return state_.load(std::memory_order_relaxed) == state; };
+  for (int i = 0; i < count; ++i) {
+    const int number = open[(thread - 1 + i) % count];
+    Job& job = jobs_[number];
+    // The caller closes the job before it waits, so either it sees this worker or the worker sees
+    // that.
+    ++job.helpers;
+    if ((state_ >> number & 1) != 0) Drain(job, thread, is_unchanged);
+    --job.helpers;
+  }
+}
+
+void ThreadPool::Drain(Job& job, int thread, absl::FunctionRef<bool()> stays) {
+  for (int i = 0; i < threads_; ++i) {
+    Share& share = job.shares[(thread + i) % threads_];
     while (share.next.load(std::memory_order_relaxed) < share.end) {
       const int64_t index = share.next.fetch_add(1, std::memory_order_relaxed);
-      if (index < share.end) (*task_)(index, thread);
+      if (index < share.end) (*job.task)(index, thread);
+      if (!stays()) return;
     }
   }
 }
 
 void ThreadPool::ParallelFor(int64_t count, Task task) {
-  if (count <= 1 || threads() == 1 || taken_.exchange(true, std::memory_order_acquire)) {
+  auto take = [](Job& job) { return !job.taken.exchange(true, std::memory_order_acquire); };
+  const auto job = count > 1 && threads_ > 1 ? std::ranges::find_if(jobs_, take) : jobs_.end();
+  if (job == jobs_.end()) {
     for (int64_t index = 0; index < count; ++index) task(index, 0);
     return;
   }
-  for (int thread = 0; thread < threads(); ++thread) {
-    shares_[thread].next.store((count * thread + threads() - 1) / threads(),
-                               std::memory_order_relaxed);
-    shares_[thread].end = (count * (thread + 1) + threads() - 1) / threads();
+  for (int thread = 0; thread < threads_; ++thread) {
+    Share& share = job->shares[thread];
+    share.next.store((count * thread + threads_ - 1) / threads_, std::memory_order_relaxed);
+    share.end = (count * (thread + 1) + threads_ - 1) / threads_;
   }
-  task_ = &task;
-  ++epoch_;
-  if (sleepers_ > 0) epoch_.notify_all();
-  Drain(0);
-  ++epoch_;
-  for (int spins = 0; joined_ != 0;) Pause(spins);
-  taken_.store(false, std::memory_order_release);
+  job->task = &task;
+  const uint32_t bit = uint32_t{1} << (job - jobs_.begin());
+  Announce(kOneChange + bit);
+  Drain(*job, 0, [] { return true; });
+  // Workers that rested for this job wake only if another is open.
+  if ((state_ += kOneChange - bit) % kOneChange != 0 && sleepers_ > 0) state_.notify_all();
+  for (int spins = 0; job->helpers != 0;) Pause(spins);
+  job->taken.store(false, std::memory_order_release);
 }
 
 }  // namespace hlod::cpu

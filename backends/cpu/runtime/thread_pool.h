@@ -13,6 +13,9 @@ namespace hlod::cpu {
 // Fork and join in about a microsecond. The caller takes part, and never waits for a worker that
 // has not started on its job. Workers spin between jobs while a run holds a Lease, and sleep
 // otherwise.
+//
+// Jobs of several callers share the workers evenly. A worker moves to another job between two
+// tasks, and one worker rests for each caller beyond the first, so that no core has two threads.
 class ThreadPool {
  public:
   using Task = absl::FunctionRef<void(int64_t index, int thread)>;
@@ -23,12 +26,11 @@ class ThreadPool {
   explicit ThreadPool(int threads);  // Counting the caller.
   ~ThreadPool();
 
-  int threads() const { return static_cast<int>(shares_.size()); }
+  int threads() const { return threads_; }
 
   // Calls `task` once for each index below `count`, with a thread number below threads() that no
   // other call of this job has at the same time. Each thread starts on the same share of the
-  // indices every time, which keeps its data in its own cache. If another job has the workers, the
-  // caller does it all.
+  // indices every time, which keeps its data in its own cache.
   void ParallelFor(int64_t count, Task task);
 
   class Lease {
@@ -48,18 +50,30 @@ class ThreadPool {
     int64_t end = 0;
   };
 
-  void Work(int thread);
-  void Drain(int thread);
-  uint32_t AwaitChange(uint32_t seen);
+  // A place for one caller's job.
+  struct Job {
+    alignas(64) std::atomic<bool> taken = false;
+    alignas(64) std::atomic<int> helpers = 0;  // Workers that may be reading what follows.
+    alignas(64) const Task* task = nullptr;
+    std::vector<Share> shares;
+  };
 
-  std::vector<Share> shares_;
-  alignas(64) std::atomic<uint32_t> epoch_ = 0;  // Odd while a job is open.
-  const Task* task_ = nullptr;
+  // The low half of `state_` has a bit for each open job, and the high half counts changes.
+  static constexpr int kMaxJobs = 16;
+  static constexpr uint32_t kOneChange = 1 << kMaxJobs;
+
+  void Work(int thread);
+  void Help(int thread, uint32_t state);
+  void Drain(Job& job, int thread, absl::FunctionRef<bool()> stays);
+  uint32_t AwaitChange(uint32_t seen);
+  void Announce(uint32_t change);
+
+  const int threads_;
+  std::vector<Job> jobs_;
+  alignas(64) std::atomic<uint32_t> state_ = 0;
   std::atomic<int> leases_ = 0;
   std::atomic<bool> stopping_ = false;
-  alignas(64) std::atomic<int> joined_ = 0;
-  alignas(64) std::atomic<bool> taken_ = false;
-  std::atomic<int> sleepers_ = 0;
+  alignas(64) std::atomic<int> sleepers_ = 0;
   std::vector<std::jthread> workers_;
 };
 

@@ -3,7 +3,7 @@
 
 #include "absl/status/statusor.h"
 #include "backends/backend.h"
-#include "backends/cuda/codegen/tuning.h"
+#include "backends/cuda/target/tuning.h"
 
 namespace hlod::cuda {
 

@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "backends/cuda/codegen/grid.h"
 #include "backends/llvm/function_builder.h"
-#include "compiler/target/tuning_key.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 
 namespace hlod::cuda {
@@ -219,24 +218,19 @@ absl::StatusOr<CompiledKernel> Finish(const kernel::Kernel& kernel, std::string_
   for (const Parameter& each : ParametersOf(kernel)) {
     absl::StrAppend(&text, each.is_written ? " w" : " r", each.bytes, each.is_exclusive ? "x" : "");
   }
-  return CompiledKernel{absl::StrCat(text, "\n", ptx), kernel.tasks};
+  return CompiledKernel{
+      .image = absl::StrCat(text, "\n", ptx), .tasks = kernel.tasks, .threads = kThreads};
 }
 
 }  // namespace
 
-KernelTarget KernelTargetFor(int capability, const Tuning& tuning) {
+CodeGenerator GeneratorFor(int capability) {
   // PTX 8.1 is the first to allow more than 4 KiB of parameters.
   return {{.triple = "nvptx64-nvidia-cuda",
            .processor = absl::StrCat("sm_", capability),
            .features = "+ptx81",
            .add_function = AddFunction},
-          {.has_fma = true,
-           .has_rounding = true,
-           .has_f16_casts = true,
-           .has_wide_integers = false,
-           .sum_block = tuning.passes.sum_block},
-          Finish,
-          TuningKey(tuning)};
+          Finish};
 }
 
 }  // namespace hlod::cuda

@@ -1,7 +1,6 @@
 #ifndef HLOD_BACKENDS_CUDA_CODEGEN_PTX_H_
 #define HLOD_BACKENDS_CUDA_CODEGEN_PTX_H_
 
-#include "backends/cuda/codegen/tuning.h"
 #include "backends/llvm/kernel_set.h"
 
 namespace hlod::cuda {
@@ -10,7 +9,7 @@ namespace hlod::cuda {
 //
 // The PTX starts with a comment for the simulator to check each access against, as in
 // `// buffers: r512x w512x`: whether each pointer is only read, its bytes, and if it is exclusive.
-KernelTarget KernelTargetFor(int capability, const Tuning& tuning = {});
+CodeGenerator GeneratorFor(int capability);
 
 }  // namespace hlod::cuda
 

@@ -3,17 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backends/llvm/program_parts.h"
-
 namespace hlod::cuda {
 namespace {
 
 using kernel::BufferId;
 using kernel::Index;
 using kernel::StageLowering;
-
-// Each lane is a copy of the code, which the driver must compile.
-constexpr int64_t kMaxVectorizedCodeSize = 150;
 
 Schedule ScheduleUpdateSlice(const ScheduleRequest& request) {
   const Shape& update = request.stage.heroes[0]->operand(1)->shape;
@@ -58,7 +53,8 @@ int ScheduleRequest::LanesFor(int64_t count) const {
       (stage.kind == StageKind::kReduce ? stage.heroes[0]->operand(0) : stage.outputs[0])->shape;
   const int64_t elements =
       stage.kind == StageKind::kUpdate ? ElementsWritten(stage) : space.element_count();
-  if (elements < tuning.min_vectorized_elements || CodeSizeOf(fusion) > kMaxVectorizedCodeSize ||
+  if (elements < tuning.min_vectorized_elements ||
+      CodeSizeOf(fusion, tuning.passes.costs) > tuning.max_vectorized_code_size ||
       PollsCancelFlag(fusion) || (stage.kind == StageKind::kReduce && stage.is_pinned())) {
     return 1;
   }

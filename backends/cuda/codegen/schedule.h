@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "backends/cuda/codegen/grid.h"
-#include "backends/cuda/codegen/tuning.h"
+#include "backends/cuda/target/tuning.h"
 #include "compiler/kernel/stage_lowering.h"
 
 namespace hlod::cuda {

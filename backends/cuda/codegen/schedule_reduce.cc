@@ -19,9 +19,6 @@ using kernel::Index;
 using kernel::Indices;
 using kernel::StageLowering;
 
-constexpr int64_t kMinParts = 4;
-constexpr int64_t kMaxParts = 1024;
-
 struct Teams {
   int64_t results = 1;
   int64_t terms = 1;
@@ -199,10 +196,10 @@ Teams TeamsFor(const ScheduleRequest& request) {
   if (teams.along_rows && teams.terms >= kWarp * request.tuning.min_terms)
     teams.lanes = request.LanesFor(teams.terms);
   teams = WithMembers(teams, request);
-  const int64_t parts =
-      std::min({request.ample_threads() / (teams.results * teams.members),
-                teams.vectors() / (teams.members * request.tuning.min_terms), kMaxParts});
-  if (!request.is_embedded && parts >= kMinParts) teams.parts = parts;
+  const int64_t parts = std::min({request.ample_threads() / (teams.results * teams.members),
+                                  teams.vectors() / (teams.members * request.tuning.min_terms),
+                                  request.tuning.max_parts});
+  if (!request.is_embedded && parts >= request.tuning.min_parts) teams.parts = parts;
   return teams;
 }
 

@@ -20,8 +20,6 @@ using kernel::Index;
 using kernel::Indices;
 using kernel::StageLowering;
 
-constexpr int64_t kMinParts = 4;
-
 struct Lines {
   Cumulative scan;
   int64_t count = 1;
@@ -172,7 +170,7 @@ Lines LinesFor(const ScheduleRequest& request) {
     const int64_t parts = std::min({request.ample_threads() / (lines.count * lines.members),
                                     lines.length / (lines.members * 2 * request.tuning.min_terms),
                                     64 * lines.members});
-    if (!request.is_embedded && parts >= kMinParts) lines.parts = parts;
+    if (!request.is_embedded && parts >= request.tuning.min_parts) lines.parts = parts;
   }
   lines.trips = CeilDiv(lines.length, lines.parts * lines.members);
   lines.parts = CeilDiv(lines.length, lines.trips * lines.members);

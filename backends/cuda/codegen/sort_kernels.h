@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "backends/cuda/codegen/tuning.h"
+#include "backends/cuda/target/tuning.h"
 #include "compiler/hlo/module.h"
 #include "compiler/kernel/builder.h"
 

@@ -9,8 +9,6 @@ namespace {
 using kernel::BufferId;
 using kernel::Index;
 
-constexpr int64_t kMaxSharedArrayBytes = 4096;
-
 absl::Status Emit(const Instruction& fusion, const Schedule::Launch& launch, Grid& grid,
                   absl::Span<const BufferId> buffers, BufferId workspace) {
   const std::vector<Instruction*> parameters = fusion.called[0]->Parameters();
@@ -32,7 +30,8 @@ class BlockLoopEmitter final : public LoopEmitter {
 
  private:
   std::optional<BufferId> NewFastBuffer(int64_t bytes) override {
-    if (bytes > kMaxSharedArrayBytes || shared_bytes_ + bytes > kSharedBytes) return std::nullopt;
+    if (bytes > tuning_.max_shared_array_bytes || shared_bytes_ + bytes > kSharedBytes)
+      return std::nullopt;
     return builder_.Shared(std::exchange(shared_bytes_, shared_bytes_ + CeilDiv(bytes, 16) * 16),
                            bytes);
   }
@@ -85,11 +84,11 @@ absl::StatusOr<kernel::Kernel> BuildStageKernel(const Instruction& fusion,
 }
 
 bool FitsOneBlock(const Instruction& loop, const Tuning& tuning) {
-  const std::optional<std::vector<const Instruction*>> steps = StepsWithin(loop);
+  const std::optional<std::vector<const Instruction*>> steps = StepsWithin(loop, tuning.passes);
   if (!steps) return false;
   double work = 0;
   for (const Instruction* step : *steps) {
-    work += WorkOfStep(*step);
+    work += WorkOfStep(*step, tuning.passes);
     if (step->opcode != Opcode::kFusion) continue;
     // A scatter that needs a workspace would have one thread do all, and a pinned sum would have
     // to change its order.

@@ -1,7 +1,7 @@
 """The Python functions that a running program can call.
 
 A call is an outfeed of the function's number and its arguments. If the function has results, an
-infeed of them follows. compiler/passes/expand_custom_calls.h has the other side.
+infeed of them follows. compiler/passes/expand/expand_custom_calls.h has the other side.
 """
 
 import itertools

@@ -1,0 +1,69 @@
+// A blocked matrix product on one thread. It needs no set-up and takes any strides.
+
+#ifndef HLOD_BACKENDS_CPU_RUNTIME_ROUTINES_GEMM_H_
+#define HLOD_BACKENDS_CPU_RUNTIME_ROUTINES_GEMM_H_
+
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "backends/cpu/runtime/isa.h"
+#include "backends/cpu/runtime/routines/kept_operands.h"
+#include "compiler/hlo/element_type.h"
+
+namespace hlod::cpu {
+
+// Strides count elements.
+struct Axis {
+  int64_t size;
+  int64_t stride;
+};
+
+// c[rows, columns] = a[first_row + rows, depth] * b[depth, columns]. No size is zero. The rows and
+// the depth of `a` each count through some axes, the last one fastest.
+struct Gemm {
+  int64_t first_row;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  const void* a;
+  absl::Span<const Axis> a_rows;
+  absl::Span<const Axis> a_depth;
+  const void* b;
+  int64_t b_depth_stride;
+  int64_t b_column_stride;
+  void* c;
+  int64_t c_row_stride;
+
+  // The product may start `first_depth` positions into the depth of `a`. `b` points there already.
+  int64_t first_depth = 0;
+
+  // Whether the order of the terms must depend on the depth alone, and not on the other sizes.
+  bool is_pinned = false;
+
+  // If it has memory, a later product with the same `b` and version may use the packed copy there.
+  struct Kept {
+    char* memory = nullptr;
+    int64_t bytes = 0;
+    KeptLabel* label = nullptr;
+    uint64_t version = 0;
+  } kept;
+};
+
+struct RightOperand {
+  int64_t depth;
+  int64_t columns;
+  int64_t depth_stride;
+  int64_t column_stride;
+};
+
+// The size of its packed copy, or 0 if it is read as well where it lies.
+int64_t BytesWorthKeeping(ElementType type, Isa isa, const RightOperand& b);
+
+using GemmFunction = void (*)(const Gemm& gemm);
+
+// For f32, f64, s32 or s64. Subnormal operands and results count as zero.
+GemmFunction GemmFor(ElementType type, Isa isa);
+
+}  // namespace hlod::cpu
+
+#endif  // HLOD_BACKENDS_CPU_RUNTIME_ROUTINES_GEMM_H_

@@ -1,0 +1,155 @@
+#include "backends/cpu/runtime/routines/matrix_product.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/cpu/runtime/routines/gemm.h"
+#include "compiler/hlo/element_type.h"
+
+namespace hlod::cpu {
+namespace {
+
+constexpr double kCyclesBetweenPolls = 300e6;
+constexpr int64_t kRowGrain = 6;
+constexpr int64_t kColumnGrain = 16;
+
+struct Span {
+  int64_t begin;
+  int64_t end;
+};
+
+// Piece `index` of `pieces`, cut at multiples of `grain`.
+Span Piece(int64_t size, int64_t grain, int64_t pieces, int64_t index) {
+  const int64_t grains = (size + grain - 1) / grain;
+  return {std::min(size, grains * index / pieces * grain),
+          std::min(size, grains * (index + 1) / pieces * grain)};
+}
+
+class MatrixProductStep {
+ public:
+  MatrixProductStep(const wire::MatrixProduct& product, const CallContext& context)
+      : product_(product),
+        sizes_(SizesOf(product_)),
+        pointers_(context.pointers),
+        width_(ByteWidth(static_cast<ElementType>(product_.type()))),
+        multiply_(GemmFor(static_cast<ElementType>(product_.type()), context.isa)),
+        kept_(context.kept_slots),
+        kept_bytes_per_thread_(context.kept->bytes()),
+        kept_slots_per_thread_(context.kept->slot_count()) {
+    for (const auto& axis : product_.lhs_rows()) row_axes_.emplace_back(axis.size(), axis.stride());
+    for (const auto& axis : product_.lhs_depth())
+      depth_axes_.emplace_back(axis.size(), axis.stride());
+    cycles_ = static_cast<double>(sizes_.batch * sizes_.rows * product_.columns()) *
+              static_cast<double>(sizes_.depth * width_) / 64;
+  }
+
+  absl::Status Run(const Frame& frame) const {
+    const int64_t rows = sizes_.batch * sizes_.rows;
+    const int64_t columns = product_.columns();
+    const int64_t threads =
+        std::min<int64_t>(frame.threads(), static_cast<int64_t>(cycles_ / frame.grain));
+    const int64_t pieces =
+        std::max<int64_t>(threads, 1) *
+        (1 + static_cast<int64_t>(cycles_ / kCyclesBetweenPolls / frame.threads()));
+    if (frame.pool == nullptr || pieces == 1) {
+      const int64_t share = frame.tiles.ShareOf(rows);
+      Multiply(frame, frame.thread, {frame.tile * share, std::min((frame.tile + 1) * share, rows)},
+               {0, columns});
+      return absl::OkStatus();
+    }
+
+    // Each piece packs its columns of the right operand, so cut those while pieces stay wide.
+    int64_t across = 1;
+    if (sizes_.batch < pieces) {
+      for (int64_t count = 2; count <= pieces; ++count) {
+        if (pieces % count == 0 && 4 * columns / count >= rows / (pieces / count) &&
+            columns >= 2 * kColumnGrain * count)
+          across = count;
+      }
+    }
+    const int64_t grain = sizes_.batch >= pieces ? sizes_.rows : kRowGrain;
+    frame.pool->ParallelFor(pieces, [&](int64_t piece, int thread) {
+      if (frame.cancel->load(std::memory_order_relaxed)) return;
+      Multiply(frame, thread, Piece(rows, grain, pieces / across, piece / across),
+               Piece(columns, kColumnGrain, across, piece % across));
+    });
+    return absl::OkStatus();
+  }
+
+ private:
+  // Where `thread` keeps the right operand of one matrix of the batch, if anywhere.
+  Gemm::Kept KeptFor(const Frame& frame, int thread, int64_t matrix) const {
+    if (kept_.count == 0) return {};
+    const int64_t slot = matrix % kept_.count;
+    return {.memory = frame.kept_memory + thread * kept_bytes_per_thread_ + kept_.offset +
+                      slot * kept_.bytes,
+            .bytes = kept_.bytes,
+            .label = &frame.kept_labels[thread * kept_slots_per_thread_ + kept_.first + slot],
+            .version = product_.rhs_is_loop_invariant() ? frame.looping : frame.tiling};
+  }
+
+  // `rows` counts through the whole batch.
+  void Multiply(const Frame& frame, int thread, Span rows, Span columns) const {
+    const wire::MatrixProduct& p = product_;
+    if (columns.begin == columns.end) return;
+    for (int64_t row = rows.begin; row < rows.end;) {
+      const int64_t first = row % sizes_.rows;
+      const int64_t count = std::min(rows.end - row, sizes_.rows - first);
+      int64_t lhs = 0;
+      int64_t rhs = columns.begin * p.rhs_column_stride();
+      int64_t result = first * p.result_row_stride() + columns.begin;
+      int64_t matrix = row / sizes_.rows;
+      for (int dim = p.batch_size() - 1; dim >= 0; matrix /= p.batch(dim--).size()) {
+        const int64_t index = matrix % p.batch(dim).size();
+        lhs += index * p.batch(dim).lhs_stride();
+        rhs += index * p.batch(dim).rhs_stride();
+        result += index * p.batch(dim).result_stride();
+      }
+      multiply_({
+          .first_row = first,
+          .rows = count,
+          .columns = columns.end - columns.begin,
+          .depth = sizes_.depth,
+          .a = frame.Resolve(pointers_[0]) + lhs * width_,
+          .a_rows = row_axes_,
+          .a_depth = depth_axes_,
+          .b = frame.Resolve(pointers_[1]) + rhs * width_,
+          .b_depth_stride = p.rhs_depth_stride(),
+          .b_column_stride = p.rhs_column_stride(),
+          .c = frame.Resolve(pointers_[2]) + result * width_,
+          .c_row_stride = p.result_row_stride(),
+          .is_pinned = p.pinned(),
+          .kept = KeptFor(frame, thread, row / sizes_.rows),
+      });
+      row += count;
+    }
+  }
+
+  wire::MatrixProduct product_;
+  ProductSizes sizes_;
+  std::vector<Pointer> pointers_;
+  int64_t width_;
+  GemmFunction multiply_;
+  KeptSlots kept_;
+  int64_t kept_bytes_per_thread_;
+  int64_t kept_slots_per_thread_;
+  std::vector<Axis> row_axes_;
+  std::vector<Axis> depth_axes_;
+  double cycles_ = 0;
+};
+
+}  // namespace
+
+ProductSizes SizesOf(const wire::MatrixProduct& product) {
+  ProductSizes sizes;
+  for (const auto& axis : product.batch()) sizes.batch *= axis.size();
+  for (const auto& axis : product.lhs_rows()) sizes.rows *= axis.size();
+  for (const auto& axis : product.lhs_depth()) sizes.depth *= axis.size();
+  return sizes;
+}
+
+LoadedStep LoadMatrixProduct(const wire::MatrixProduct& product, const CallContext& context) {
+  return StepOf(MatrixProductStep(product, context));
+}
+
+}  // namespace hlod::cpu

@@ -1,0 +1,29 @@
+#include "backends/cuda/target/description.h"
+
+#include "backends/cuda/target/canonicalize_convolutions.h"
+#include "backends/cuda/target/canonicalize_dots.h"
+#include "backends/cuda/target/library_forms.h"
+#include "compiler/analysis/lowered_form.h"
+#include "compiler/passes/fusion/fuse_loops.h"
+#include "compiler/target/tuning_key.h"
+
+namespace hlod::cuda {
+
+TargetDescription Describe(const Tuning& tuning) {
+  return {
+      .name = "cuda",
+      .features = {.has_fma = true,
+                   .has_rounding = true,
+                   .has_f16_casts = true,
+                   .has_wide_integers = false,
+                   .sum_block = tuning.passes.sum_block},
+      .tuning = tuning.passes,
+      .tuning_key = TuningKey(tuning),
+      .library_takes = [](const Instruction& x) { return AsDnnConvolution(x).has_value(); },
+      .canonicalize = {{"canonicalize-gpu-convolutions", CanonicalizeConvolutions},
+                       {"canonicalize-gpu-dots", CanonicalizeDots, VerifyDots}},
+      .fuse = {{"fuse-gpu-loops", FuseLoops, VerifyStages}},
+  };
+}
+
+}  // namespace hlod::cuda

@@ -1,0 +1,100 @@
+#include "compiler/passes/canonicalize/canonicalize_dots.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "compiler/analysis/lowered_form.h"
+#include "compiler/analysis/matrix_product.h"
+#include "compiler/passes/canonicalize/dot_forms.h"
+
+namespace hlod {
+namespace {
+
+using dot_forms::ConvertedSides;
+using dot_forms::IsExactInFloat;
+using dot_forms::Side;
+using dot_forms::SidesOf;
+using Tuning = PassTuning::Products;
+
+bool Collapses(const Side& side) {
+  return CollapsedStride(side.sizes(), side.free()) &&
+         CollapsedStride(side.sizes(), side.contracting);
+}
+
+// A small result of a long sum, as in the gradient of a small matrix, is summed in parts. Those run
+// on all threads, in tiles with their producers.
+Instruction* SplitDepth(const Side& lhs, const Side& rhs, const Tuning& tuning, Module& module,
+                        Builder& b) {
+  const Dims leading = Sequence(std::ssize(lhs.contracting));
+  const Dims rows = Pick(lhs.sizes(), lhs.free());
+  const Dims columns = Pick(rhs.sizes(), rhs.free());
+  if (!lhs.batch.empty() || lhs.contracting != leading || rhs.contracting != leading ||
+      Product(rows) > tuning.max_split_results / Product(columns)) {
+    return nullptr;
+  }
+  const int64_t depth = Product(Pick(lhs.sizes(), leading));
+  int64_t parts = std::min(depth / tuning.min_part_depth, tuning.max_parts);
+  while (parts > 1 && depth % parts != 0) --parts;
+  if (parts < tuning.min_parts) return nullptr;
+  Instruction* left = b.Reshape(lhs.value, Join({parts, depth / parts}, rows));
+  Instruction* partial = b.Dot(left, b.Reshape(rhs.value, Join({parts, depth / parts}, columns)),
+                               {{0}, {0}, {1}, {1}});
+  const ElementType type = partial->type();
+  return b.Reduce(partial, b.Int(type, 0), {0}, AddReducer(module, Opcode::kAdd, type));
+}
+
+Instruction* AsMatrices(const Side& lhs, const Side& rhs, Builder& b) {
+  const Side left = AsMatrix(lhs, true, Collapses, b);
+  return AddDot(left, AsMatrix(rhs, false, Collapses, b), b);
+}
+
+// (a + bi)(c + di) = (ac - bd) + (ad + bc)i
+Instruction* AsRealMatrices(const Side& lhs, const Side& rhs, Builder& b) {
+  auto product = [&](Opcode left_part, Opcode right_part) {
+    const Side left = {b.Unary(left_part, lhs.value), lhs.batch, lhs.contracting};
+    return AsMatrices(left, {b.Unary(right_part, rhs.value), rhs.batch, rhs.contracting}, b);
+  };
+  Instruction* ac = product(Opcode::kReal, Opcode::kReal);
+  Instruction* real = b.Binary(Opcode::kSubtract, ac, product(Opcode::kImag, Opcode::kImag));
+  Instruction* ad = product(Opcode::kReal, Opcode::kImag);
+  Instruction* imag = b.Binary(Opcode::kAdd, ad, product(Opcode::kImag, Opcode::kReal));
+  return b.Binary(Opcode::kComplex, real, imag);
+}
+
+Instruction* Canonicalize(const Instruction& dot, bool in_kernel, const Tuning& tuning,
+                          Module& module, Builder& b) {
+  auto [lhs, rhs] = SidesOf(dot);
+  const bool blocked =
+      !in_kernel &&
+      SuitsBlocking(lhs, rhs, static_cast<double>(tuning.min_library_multiplications)) &&
+      dot.type() != ElementType::kPred;
+
+  // Narrow floats accumulate in f32. Integers wrap, so any type that is as wide will do.
+  ElementType type = dot.type();
+  if (IsFloat(type) && BitWidth(type) < 32) type = ElementType::kF32;
+  if (IsInteger(type) && blocked) type = IntegerType(std::max(BitWidth(type), 32), true);
+  if (blocked && IsExactInFloat(dot)) type = ElementType::kF32;
+  std::tie(lhs, rhs) = ConvertedSides(dot, type, b);
+  if (!blocked) return b.Convert(AsReduction(lhs, rhs, module, b), dot.type());
+  Instruction* product =
+      IsComplex(type) ? AsRealMatrices(lhs, rhs, b) : SplitDepth(lhs, rhs, tuning, module, b);
+  return b.Convert(product != nullptr ? product : AsMatrices(lhs, rhs, b), dot.type());
+}
+
+}  // namespace
+
+absl::StatusOr<bool> CanonicalizeDots(Module& module, const PassTuning& tuning) {
+  return dot_forms::RewriteDots(module, [&](const Instruction& dot, bool in_kernel, Builder& b) {
+    return Canonicalize(dot, in_kernel, tuning.products, module, b);
+  });
+}
+
+absl::Status VerifyDots(const Module& module, const TargetDescription& /*target*/) {
+  return VerifyLibraryCalls(module, Opcode::kDot, [](const Instruction& dot) {
+    const ElementType type = dot.type();
+    return AsMatrixProduct(dot).has_value() && !IsComplex(type) && BitWidth(type) >= 32 &&
+           std::ranges::count(dot.operands, type, &Instruction::type) == 2;
+  });
+}
+
+}  // namespace hlod

@@ -1,0 +1,105 @@
+#include "compiler/passes/canonicalize/pending_convolution.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/rewrite/formula.h"
+
+namespace hlod {
+
+void Renumber(DimSpan order, std::initializer_list<int64_t*> single, Dims& spatial) {
+  const Dims positions = InversePermutation(order);
+  for (int64_t* dim : single) *dim = positions[*dim];
+  spatial = Pick(positions, spatial);
+}
+
+Dims TakeReversals(PendingConvolution& c) {
+  Dims reversed;
+  for (size_t i = 0; i < c.window.size(); ++i) {
+    if (std::exchange(c.window[i].reversed, false)) reversed.push_back(c.dims.kernel_spatial[i]);
+  }
+  return reversed;
+}
+
+Instruction* AddConvolution(PendingConvolution c, Builder& b) {
+  Instruction convolution(Opcode::kConvolution, Shape(c.input->type(), c.sizes),
+                          {c.input, c.filter});
+  convolution.mutable_attributes().convolution = std::move(c.dims);
+  convolution.mutable_attributes().window = std::move(c.window);
+  return b.Add(std::move(convolution));
+}
+
+Instruction* AddOnPaddedInput(PendingConvolution c, Builder& b) {
+  std::vector<PadDim> padding(c.sizes.size());
+  for (size_t i = 0; i < c.window.size(); ++i) {
+    WindowDim& w = c.window[i];
+    padding[c.dims.input_spatial[i]] = {w.pad_low, w.pad_high, w.base_dilation - 1};
+    w = {.size = w.size, .stride = w.stride, .window_dilation = w.window_dilation};
+  }
+  c.input = b.Pad(c.input, b.Int(c.input->type(), 0), padding);
+  return AddConvolution(std::move(c), b);
+}
+
+// With the input dilated by d, the outputs at p, p + d, ... meet it only at every d-th tap.
+Instruction* BuildByPhases(const PendingConvolution& c, size_t spatial, Builder& b) {
+  if (spatial == c.window.size()) return c.add(c, b);
+  const WindowDim& w = c.window[spatial];
+  const int64_t d = w.base_dilation;
+  const int64_t dim = c.dims.output_spatial[spatial];
+  if (d == 1 || d > c.max_phases || spatial > 2 || w.stride != 1 || w.window_dilation != 1 ||
+      w.pad_low < 0 || w.pad_high < 0) {
+    return BuildByPhases(c, spatial + 1, b);
+  }
+  PendingConvolution phase = c;
+  phase.sizes[dim] = (c.sizes[dim] + d - 1) / d;
+  Dims spaced = phase.sizes;
+  spaced.insert(spaced.begin() + dim + 1, 1);
+  std::vector<Instruction*> phases;
+  for (int64_t p = 0; p < d; ++p) {
+    const int64_t first_tap = ((w.pad_low - p) % d + d) % d;
+    if (first_tap >= w.size) {
+      phases.push_back(b.FullInt(Shape(c.input->type(), spaced), 0));
+      continue;
+    }
+    const int64_t taps = (w.size - first_tap + d - 1) / d;
+    const int64_t low = (w.pad_low - p - first_tap) / d;
+    const int64_t length = c.input->shape.dim(c.dims.input_spatial[spatial]);
+    phase.filter = b.SliceInDim(c.filter, c.dims.kernel_spatial[spatial], {first_tap, w.size, d});
+    phase.window[spatial] = {
+        .size = taps, .pad_low = low, .pad_high = phase.sizes[dim] + taps - 1 - length - low};
+    phases.push_back(b.Reshape(BuildByPhases(phase, spatial + 1, b), spaced));
+  }
+  phase.sizes[dim] *= d;
+  return b.SliceInDim(b.Reshape(b.Concatenate(phases, dim + 1), phase.sizes), dim,
+                      {0, c.sizes[dim]});
+}
+
+// (a + bi)(c + di) = (ac - bd) + (ad + bc)i
+Instruction* BuildByParts(const PendingConvolution& c, Builder& b) {
+  auto product = [&](Opcode input_part, Opcode filter_part) {
+    PendingConvolution part = c;
+    part.input = b.Unary(input_part, c.input);
+    part.filter = b.Unary(filter_part, c.filter);
+    return Term{&b, BuildByPhases(part, 0, b)};
+  };
+  const Term real = product(Opcode::kReal, Opcode::kReal) - product(Opcode::kImag, Opcode::kImag);
+  return real.Apply(Opcode::kComplex,
+                    product(Opcode::kReal, Opcode::kImag) + product(Opcode::kImag, Opcode::kReal));
+}
+
+Instruction* PadBeforehand(const Instruction& convolution, Builder& b) {
+  PendingConvolution c = {convolution.operand(0), convolution.operand(1),
+                          convolution.attributes().convolution, convolution.attributes().window,
+                          convolution.shape.dims()};
+  auto is_plain = [](const WindowDim& w) {
+    return w.pad_low == 0 && w.pad_high == 0 && w.base_dilation == 1;
+  };
+  if (std::ranges::all_of(c.window, is_plain) || c.input->shape.element_count() == 0 ||
+      c.input->type() != convolution.type() || c.filter->type() != convolution.type()) {
+    return nullptr;
+  }
+  c.filter = b.Reverse(c.filter, TakeReversals(c));
+  return BuildByPhases(c, 0, b);
+}
+
+}  // namespace hlod

@@ -1,0 +1,138 @@
+#include "compiler/passes/expand/expand.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "compiler/base/status_macros.h"
+#include "compiler/hlo/annotations.h"
+#include "compiler/passes/expand/expand_custom_calls.h"
+#include "compiler/rewrite/rewrite.h"
+
+namespace hlod {
+namespace {
+
+Dims MajorToMinor(const Shape& shape) {
+  Dims order = shape.minor_to_major();
+  std::ranges::reverse(order);
+  return order;
+}
+
+Instruction* ExpandBitcast(const Instruction& bitcast, const Dims& source_order, Builder& b) {
+  Instruction* stored = b.Transpose(bitcast.operand(0), source_order);
+  const int ratio = BitWidth(bitcast.type()) / BitWidth(stored->type());
+  if (ratio > 1) stored = b.Reshape(stored, {stored->shape.element_count() / ratio, ratio});
+  stored = b.BitcastConvert(stored, bitcast.type());
+  const Dims order = MajorToMinor(bitcast.shape);
+  return b.Transpose(b.Reshape(stored, Pick(bitcast.shape.dims(), order)),
+                     InversePermutation(order));
+}
+
+// The one operand, or the tuple of all, whichever has the instruction's shape.
+Instruction* PassThrough(const Instruction& instruction, Builder& b) {
+  const bool alone =
+      instruction.operand_count() == 1 && instruction.operand(0)->shape == instruction.shape;
+  return alone ? instruction.operand(0) : b.Tuple(instruction.operands);
+}
+
+Instruction* Zeros(const Shape& shape, Builder& b) {
+  std::vector<Instruction*> leaves;
+  for (const Shape& leaf : shape.Leaves()) leaves.push_back(b.FullInt(leaf, 0));
+  return b.FromLeaves(shape, leaves);
+}
+
+// Every array is row-major, so a routine that wants another order gets a transpose. That is
+// reshaped back, which moves nothing, so that the routine still sees the sizes that it expects:
+//
+//   call(x: f32[2,3]{0,1}) => call(reshape(transpose(x): f32[3,2]): f32[2,3])
+Instruction* LayOutCall(const Instruction& call, Builder& b) {
+  if (call.attributes().layouts.empty() || call.attributes().is_laid_out) return nullptr;
+  auto layout = call.attributes().layouts.begin();
+  auto next_order = [&] {
+    const Dims& minor_to_major = *layout++;
+    return Dims(minor_to_major.rbegin(), minor_to_major.rend());
+  };
+  Instruction laid_out = call;
+  laid_out.mutable_attributes().is_laid_out = true;
+  for (Instruction*& operand : laid_out.operands) {
+    std::vector<Instruction*> leaves = b.Leaves(operand);
+    for (Instruction*& leaf : leaves)
+      leaf = b.Reshape(b.Transpose(leaf, next_order()), leaf->shape.dims());
+    operand = b.FromLeaves(operand->shape, leaves);
+  }
+  std::vector<Instruction*> results = b.Leaves(b.Add(std::move(laid_out)));
+  for (Instruction*& leaf : results) {
+    const Dims order = next_order();
+    leaf = b.Transpose(b.Reshape(leaf, Pick(leaf->shape.dims(), order)), InversePermutation(order));
+  }
+  return b.FromLeaves(call.shape, results);
+}
+
+Instruction* Expand(const Instruction& instruction, const PassTuning& tuning, Module& module,
+                    Builder& b) {
+  switch (instruction.opcode) {
+    case Opcode::kBatchNormGrad:
+    case Opcode::kBatchNormInference:
+    case Opcode::kBatchNormTraining:
+      return ExpandBatchNorm(instruction, module, b);
+    case Opcode::kCholesky:
+      return matrix::ExpandCholesky(instruction, module, b);
+    case Opcode::kTriangularSolve:
+      return matrix::ExpandTriangularSolve(instruction, module, b);
+    case Opcode::kRngBitGenerator:
+      return ExpandRngBitGenerator(instruction, b);
+    case Opcode::kRng:
+      return ExpandRng(instruction, b);
+    case Opcode::kSelectAndScatter:
+      return ExpandSelectAndScatter(instruction, tuning.max_window_overlaps, module, b);
+    case Opcode::kPartitionId:
+    case Opcode::kReplicaId:
+      return Zeros(instruction.shape, b);
+    case Opcode::kCollectivePermute:
+      // A replica that is nobody's target gets zeros.
+      if (instruction.attributes().groups.empty()) return Zeros(instruction.shape, b);
+      [[fallthrough]];
+    case Opcode::kAllGather:
+    case Opcode::kAllReduce:
+    case Opcode::kAllToAll:
+    case Opcode::kCollectiveBroadcast:
+    case Opcode::kDomain:
+    case Opcode::kReduceScatter:
+      return PassThrough(instruction, b);
+    case Opcode::kCustomCall:
+      return IsAnnotation(instruction) ? PassThrough(instruction, b) : LayOutCall(instruction, b);
+    case Opcode::kGetDimensionSize: {
+      const Shape& shape = instruction.operand(0)->shape;
+      const int64_t dim = instruction.dimensions[0];
+      return shape.is_dynamic(dim) ? nullptr : b.Int(ElementType::kS32, shape.dim(dim));
+    }
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<bool> ExpandBitcasts(Module& module) {
+  absl::flat_hash_map<const Instruction*, Dims> source_orders;
+  for (const Computation* computation : module.PostOrder()) {
+    if (!computation->Contains(Opcode::kBitcast)) continue;
+    for (const Instruction* each : computation->instructions()) {
+      if (each->opcode == Opcode::kBitcast)
+        source_orders[each] = MajorToMinor(each->operand(0)->shape);
+    }
+  }
+  return !source_orders.empty() &&
+         RewriteEach(module, Opcode::kBitcast, [&](Instruction& each, Rewriter& b) {
+           return ExpandBitcast(each, source_orders.at(&each), b);
+         });
+}
+
+absl::StatusOr<bool> ExpandOperations(Module& module, const PassTuning& tuning) {
+  HLOD_ASSIGN_OR_RETURN(const bool had_calls, ExpandCustomCalls(module));
+  return Rewrite(module,
+                 [&](Instruction& each, Rewriter& b) { return Expand(each, tuning, module, b); }) ||
+         had_calls;
+}
+
+}  // namespace hlod

@@ -1,0 +1,50 @@
+#ifndef HLOD_SERVER_PROGRAMS_BUFFER_H_
+#define HLOD_SERVER_PROGRAMS_BUFFER_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "compiler/hlo/shape.h"
+#include "server/device/device.h"
+
+namespace hlod {
+
+// An array or a token on a device. Only a sole owner may change it.
+class Buffer {
+ public:
+  // The elements are undefined until they are written.
+  static absl::StatusOr<std::shared_ptr<Buffer>> Allocate(Device& device, const Shape& shape);
+
+  Buffer(Device& device, Shape shape, std::shared_ptr<DeviceMemory> memory)
+      : device_(device), shape_(std::move(shape)), memory_(std::move(memory)) {}
+
+  const Device& device() const { return device_; }
+
+  const Shape& shape() const { return shape_; }
+  const std::shared_ptr<DeviceMemory>& memory() const { return memory_; }
+
+  // These take a client's ranges and bytes, and answer INVALID_ARGUMENT for bad ones. A read stops
+  // at the end of the buffer.
+  absl::Status Write(uint64_t offset, std::string_view bytes);
+  absl::Status Read(uint64_t offset, uint64_t size, std::string& bytes) const;
+
+  absl::StatusOr<std::shared_ptr<Buffer>> CopyTo(Device& device) const;
+
+ private:
+  absl::Status CheckRange(uint64_t offset, uint64_t size) const;
+
+  const Device& device_;
+  Shape shape_;
+  std::shared_ptr<DeviceMemory> memory_;
+};
+
+// The most bytes of arrays in one response, which keeps it well within protobuf's 2 GiB.
+inline constexpr int64_t kMaxResponseBytes = int64_t{1} << 30;
+
+}  // namespace hlod
+
+#endif  // HLOD_SERVER_PROGRAMS_BUFFER_H_

@@ -1,0 +1,137 @@
+#ifndef HLOD_SERVER_SESSIONS_DISPATCHER_H_
+#define HLOD_SERVER_SESSIONS_DISPATCHER_H_
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
+#include "protos/service.pb.h"
+#include "server/compile/compiler.h"
+#include "server/device/device.h"
+#include "server/monitoring/metrics.h"
+#include "server/programs/call.h"
+#include "server/sessions/session.h"
+#include "server/sessions/watchdog.h"
+
+namespace hlod {
+
+// What a transport knows of a request.
+struct Caller {
+  std::string_view method;  // For logs and metrics.
+  std::string peer;
+
+  // Empty if the daemon authenticates nobody, and an error if it refuses this caller.
+  absl::StatusOr<std::string> user = std::string();
+
+  absl::Time deadline = absl::InfiniteFuture();
+  std::function<bool()> is_gone;    // Polled from another thread.
+  std::function<void()> interrupt;  // If set, that thread calls it while the request should stop.
+  OnProgress on_progress;
+  HostFeeds* feeds = nullptr;
+};
+
+// Admits, cancels, counts and logs requests, whichever way they came, and keeps the sessions. Each
+// request is served on its caller's thread, since a hand-off would cost as much as many a run.
+// Messages of the errors that it returns are fit for the wire.
+class Dispatcher {
+ public:
+  struct Limits {
+    int64_t sessions = 1024;
+    int64_t requests = 1024;
+    int64_t requests_per_client = 256;
+  };
+
+  struct OpenSession {
+    // Secrets. Whoever is `user` and knows the name can use the session; the ticket buys the name.
+    const std::string name;
+    const std::string ticket;
+
+    const std::string user;
+    const std::string client;  // See Call::client.
+    Session contents;
+    std::atomic<bool> has_ended = false;
+  };
+
+  Dispatcher(Compiler& compiler, Device& device, Metrics& metrics, const Limits& limits)
+      : compiler_(compiler), device_(device), metrics_(metrics), limits_(limits) {}
+
+  absl::Status Compile(const Caller& caller, const v1::CompileRequest& request,
+                       v1::CompileResponse& response);
+  absl::Status Execute(const Caller& caller, const v1::ExecuteRequest& request,
+                       v1::ExecuteResponse& response);
+  absl::Status InferValues(const Caller& caller, const v1::InferValuesRequest& request,
+                           v1::InferValuesResponse& response);
+  absl::Status ListDevices(const Caller& caller, const v1::ListDevicesRequest& request,
+                           v1::ListDevicesResponse& response);
+  absl::Status Status(const Caller& caller, v1::StatusResponse& response);
+
+  // Closing cancels the session's requests, and frees what it owns when the last has returned.
+  absl::StatusOr<std::shared_ptr<OpenSession>> Open(const Caller& caller);
+  void Close(OpenSession& session);
+  std::shared_ptr<OpenSession> FindByTicket(std::string_view ticket) const;  // Null if none.
+
+  // Applies a batch to the session that it names.
+  absl::Status Submit(const Caller& caller, const v1::Batch& batch, v1::Reply& reply);
+
+  // The same for a batch of the session's own stream. The limits on requests do not refuse it,
+  // since later batches may rest on it; there is only one at a time.
+  absl::Status SubmitInOrder(const Caller& caller, OpenSession& session, const v1::Batch& batch,
+                             v1::Reply& reply);
+
+  v1::StatusResponse CurrentStatus() const;
+  const v1::Home* home() const { return compiler_.home(); }
+  bool is_draining() const { return is_draining_; }
+
+  // Refuses new work with UNAVAILABLE, but lets clients download. Returns when they seem to be done
+  // or after `grace`, and then cancels every request.
+  void Drain(absl::Duration grace);
+
+ private:
+  struct Request {
+    const Caller& caller;
+    const OpenSession* session = nullptr;
+    absl::Duration timeout = absl::InfiniteDuration();
+    bool is_new_work = true;
+    bool is_limited = true;
+  };
+
+  absl::Status Apply(Request request, OpenSession& session, const v1::Batch& batch,
+                     v1::Reply& reply);
+  absl::Status Handle(const Request& request, absl::FunctionRef<absl::Status(const Call&)> work);
+  absl::Status Perform(const Request& request, uint64_t id,
+                       absl::FunctionRef<absl::Status(const Call&)> work);
+  absl::Status Admit(const Request& request, const std::string& client);
+  void Release(const std::string& client);
+
+  Compiler& compiler_;
+  Device& device_;
+  Metrics& metrics_;
+  const Limits limits_;
+  const absl::Time start_ = absl::Now();
+  std::atomic<uint64_t> next_call_id_ = 1;
+  std::atomic<bool> is_draining_ = false;
+  std::atomic<bool> is_stopped_ = false;
+  Watchdog watchdog_;
+
+  mutable absl::Mutex mutex_;
+  absl::flat_hash_map<std::string, std::shared_ptr<OpenSession>> by_name_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, std::shared_ptr<OpenSession>> by_ticket_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, int64_t> requests_by_client_ ABSL_GUARDED_BY(mutex_);
+  int64_t requests_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Time last_release_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+};
+
+// Puts a batch's status into its reply, for transports that have no other place for it.
+void SetError(const absl::Status& status, v1::Reply& reply);
+
+}  // namespace hlod
+
+#endif  // HLOD_SERVER_SESSIONS_DISPATCHER_H_

@@ -1,0 +1,245 @@
+#include "server/sessions/session.h"
+
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "backends/artifact/array_shape.h"
+#include "client_libs/cpp/message_size.h"
+#include "compiler/base/status_macros.h"
+#include "server/sessions/execution.h"
+
+namespace hlod {
+namespace {
+
+constexpr size_t kMaxIds = 10'000'000;
+constexpr size_t kMaxFieldHeaderBytes = 6;  // A tag and a length.
+
+absl::Status CheckReadsFitInReply(const v1::Batch& batch) {
+  uint64_t room = kMaxResponseBytes;
+  for (const v1::Command& command : batch.commands()) {
+    if (command.read().size() > room) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("one batch can read at most ", kMaxResponseBytes, " bytes"));
+    }
+    room -= command.read().size();
+  }
+  return absl::OkStatus();
+}
+
+const absl::Status& DonatedError() {
+  static const auto* const error = new absl::Status(absl::InvalidArgumentError(
+      "the buffer was donated to an earlier run; to use it again, have that run keep it"));
+  return *error;
+}
+
+}  // namespace
+
+absl::Status Session::Apply(const v1::Batch& batch, const Call& call, v1::Reply& reply) {
+  Free(batch.free());
+  HLOD_RETURN_IF_ERROR(CheckReadsFitInReply(batch));
+  size_t reply_bytes = 0;
+  for (const v1::Command& command : batch.commands()) {
+    if (!reply.outcomes().empty()) HLOD_RETURN_IF_ERROR(CheckCancelled(call.cancel));
+    v1::Reply::Outcome outcome;
+    HLOD_RETURN_IF_ERROR(Apply(command, call, outcome));
+    reply_bytes += kMaxFieldHeaderBytes + outcome.ByteSizeLong();
+    HLOD_RETURN_IF_ERROR(CheckMessageSize("the reply", reply_bytes));
+    *reply.add_outcomes() = std::move(outcome);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Session::Apply(const v1::Command& command, const Call& call,
+                            v1::Reply::Outcome& outcome) {
+  switch (command.kind_case()) {
+    case v1::Command::kLoad: {
+      const uint64_t id = command.load().executable();
+      HLOD_RETURN_IF_ERROR(Claim({id}));
+      const auto program = Load(command.load(), call, *outcome.mutable_compiled());
+      Fill(id, program.ok() ? Entry(*program) : Entry(program.status()));
+      return program.status();
+    }
+    case v1::Command::kWrite:
+      return Write(command.write());
+    case v1::Command::kRun: {
+      const absl::Span<const uint64_t> ids = command.run().results();
+      HLOD_RETURN_IF_ERROR(Claim(ids));
+      absl::StatusOr<std::vector<SharedBuffer>> results = Run(command.run(), call, outcome);
+      for (size_t i = 0; i < ids.size(); ++i) {
+        Fill(ids[i], results.ok() ? Entry(std::move((*results)[i])) : Entry(results.status()));
+      }
+      return results.status();
+    }
+    case v1::Command::kRead:
+      return Read(command.read(), outcome);
+    case v1::Command::kCompile:
+      return compiler_.Compile(command.compile(), call, *outcome.mutable_compiled()).status();
+    case v1::Command::KIND_NOT_SET:
+      break;
+  }
+  if (command.ByteSizeLong() == 0) return absl::InvalidArgumentError("a command is empty");
+  return absl::UnimplementedError("a command is of a kind that only a newer daemon knows");
+}
+
+absl::StatusOr<Session::SharedProgram> Session::Load(const v1::Command::Load& load,
+                                                     const Call& call,
+                                                     v1::CompileResponse& response) {
+  HLOD_ASSIGN_OR_RETURN(NamedProgram named, compiler_.Compile(load.compile(), call, response));
+  HLOD_RETURN_IF_ERROR(CheckCancelled(call.cancel));
+  // Without a device, the program can still be saved. Running it then says what is missing.
+  if (named.target->device != nullptr) {
+    HLOD_ASSIGN_OR_RETURN(const Executable* executable, named.program->Load(*named.target));
+    // A cached artifact may come from a machine with another number of threads.
+    response.mutable_statistics()->set_temp_bytes(executable->temp_bytes());
+  }
+  HLOD_ASSIGN_OR_RETURN(Device::Reservation code,
+                        device_.Reserve(std::ssize(named.program->artifact().program())));
+  return std::make_shared<const Loaded>(std::move(named), std::move(code));
+}
+
+absl::Status Session::Write(const v1::Command::Write& write) {
+  const uint64_t id = write.buffer();
+  absl::StatusOr<Upload> upload;
+  if (write.has_shape()) {
+    HLOD_RETURN_IF_ERROR(Claim({id}));
+    upload = StartUpload(write.shape());
+  } else {
+    const absl::MutexLock lock(mutex_);
+    HLOD_ASSIGN_OR_RETURN(upload, FindLocked<Upload>(id, "a buffer that awaits more bytes"));
+    entries_[id] = Claimed{};
+  }
+  absl::Status status =
+      upload.ok() ? upload->buffer->Write(upload->written, write.data()) : upload.status();
+  if (!status.ok()) {
+    Fill(id, status);
+    return status;
+  }
+  upload->written += std::ssize(write.data());
+  const bool is_full = upload->written == upload->buffer->shape().byte_size();
+  Fill(id, is_full ? Entry(std::move(upload->buffer)) : Entry(*std::move(upload)));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Session::Upload> Session::StartUpload(const v1::ArrayShape& shape) {
+  HLOD_ASSIGN_OR_RETURN(const Shape imported, ImportArrayShape(shape));
+  HLOD_ASSIGN_OR_RETURN(SharedBuffer buffer, Buffer::Allocate(device_, imported));
+  return Upload{.buffer = std::move(buffer)};
+}
+
+absl::StatusOr<std::vector<Session::SharedBuffer>> Session::Run(const v1::Command::Run& run,
+                                                                const Call& call,
+                                                                v1::Reply::Outcome& outcome) {
+  HLOD_ASSIGN_OR_RETURN(const auto loaded, Find<SharedProgram>(run.executable(), "an executable"));
+  const Program& program = *loaded->named.program;
+  if (const size_t count = program.result_shapes().size(); run.results_size() != count) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the program gives ", count, " results, and got ", run.results_size(), " ids for them"));
+  }
+  const Target& target = *loaded->named.target;
+  if (target.device == nullptr) return target.check_runs(program.artifact().architecture());
+  HLOD_ASSIGN_OR_RETURN(std::vector<SharedBuffer> arguments,
+                        TakeArguments(run, program, *target.device));
+  Profile* profile = run.profile() ? outcome.mutable_profile() : nullptr;
+  HLOD_ASSIGN_OR_RETURN(auto results,
+                        RunProgram(loaded->named, std::move(arguments), call, profile));
+  if (program.has_dynamic_results()) {
+    for (const SharedBuffer& result : results) {
+      *outcome.add_shapes() = ExportArrayShape(result->shape());
+    }
+  }
+  return results;
+}
+
+absl::Status Session::MoveTo(Device& device, uint64_t id, SharedBuffer& buffer) {
+  mutex_.unlock();
+  absl::StatusOr<SharedBuffer> moved = buffer->CopyTo(device);
+  mutex_.lock();
+  HLOD_RETURN_IF_ERROR(moved.status());
+  if (const auto found = entries_.find(id); found != entries_.end()) {
+    SharedBuffer* held = std::get_if<SharedBuffer>(&found->second);
+    if (held != nullptr && *held == buffer) *held = *moved;
+  }
+  buffer = *std::move(moved);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Session::SharedBuffer>> Session::TakeArguments(
+    const v1::Command::Run& run, const Program& program, Device& device) {
+  std::vector<SharedBuffer> arguments;
+  arguments.reserve(run.arguments_size());
+  const absl::flat_hash_set<uint32_t> kept(run.keep().begin(), run.keep().end());
+
+  const absl::MutexLock lock(mutex_);
+  for (const uint64_t id : run.arguments()) {
+    absl::StatusOr<SharedBuffer> buffer = FindLocked<SharedBuffer>(id, "a full buffer");
+    if (!buffer.ok()) {
+      // An error that passes through a chain of runs is prefixed only once.
+      if (buffer.status().message().starts_with("argument ")) return buffer.status();
+      return absl::Status(buffer.status().code(), absl::StrCat("argument ", arguments.size(), ": ",
+                                                               buffer.status().message()));
+    }
+    if (&(*buffer)->device() != &device) HLOD_RETURN_IF_ERROR(MoveTo(device, id, *buffer));
+    arguments.push_back(*std::move(buffer));
+  }
+  HLOD_RETURN_IF_ERROR(program.CheckArguments(arguments));
+  for (const v1::Signature::Alias& alias : program.artifact().signature().aliases()) {
+    if (kept.contains(alias.argument())) continue;
+    const auto found = entries_.find(run.arguments(static_cast<int>(alias.argument())));
+    if (found != entries_.end()) found->second = DonatedError();
+  }
+  return arguments;
+}
+
+absl::Status Session::Read(const v1::Command::Read& read, v1::Reply::Outcome& outcome) {
+  HLOD_ASSIGN_OR_RETURN(const auto buffer, Find<SharedBuffer>(read.buffer(), "a full buffer"));
+  *outcome.add_shapes() = ExportArrayShape(buffer->shape());
+  return buffer->Read(read.offset(), read.size(), *outcome.mutable_data());
+}
+
+void Session::Free(absl::Span<const uint64_t> ids) {
+  std::vector<Entry> freed;  // Destroyed after the lock is released.
+  freed.reserve(ids.size());
+  const absl::MutexLock lock(mutex_);
+  for (const uint64_t id : ids) {
+    if (auto node = entries_.extract(id)) freed.push_back(std::move(node.mapped()));
+  }
+}
+
+absl::Status Session::Claim(absl::Span<const uint64_t> ids) {
+  const absl::MutexLock lock(mutex_);
+  if (entries_.size() + ids.size() > kMaxIds) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("a session can hold at most ", kMaxIds, " buffers and executables"));
+  }
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (entries_.try_emplace(ids[i]).second) continue;
+    for (const uint64_t claimed : ids.first(i)) entries_.erase(claimed);
+    return absl::InvalidArgumentError(absl::StrCat("id ", ids[i], " is already in use"));
+  }
+  return absl::OkStatus();
+}
+
+void Session::Fill(uint64_t id, Entry entry) {
+  const absl::MutexLock lock(mutex_);
+  if (const auto found = entries_.find(id); found != entries_.end()) {
+    found->second = std::move(entry);
+  }
+}
+
+template <typename T>
+absl::StatusOr<T> Session::Find(uint64_t id, std::string_view kind) {
+  const absl::MutexLock lock(mutex_);
+  return FindLocked<T>(id, kind);
+}
+
+template <typename T>
+absl::StatusOr<T> Session::FindLocked(uint64_t id, std::string_view kind) {
+  if (const auto found = entries_.find(id); found != entries_.end()) {
+    if (const T* value = std::get_if<T>(&found->second)) return *value;
+    if (const auto* error = std::get_if<absl::Status>(&found->second)) return *error;
+  }
+  return absl::InvalidArgumentError(absl::StrCat("id ", id, " is not ", kind, " of this session"));
+}
+
+}  // namespace hlod
