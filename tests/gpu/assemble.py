@@ -1,6 +1,6 @@
-"""Assembles the PTX of every conformance case and benchmark program with ptxas, and lists spills.
+"""Assembles the PTX of every benchmark program with ptxas, and lists spills.
 
-./dev exec python tests/gpu/assemble.py ../shared
+./dev exec python tests/gpu/assemble.py
 """
 
 import argparse
@@ -36,15 +36,18 @@ def spilled_bytes(ptx, architecture):
     return int(re.search(rb"(\d+) bytes spill stores", done.stderr)[1])
 
 
-def modules(shared):
-    sys.path.append(str(shared / "checks"))
-    import cases
+def modules(suite):
+    if suite:
+        sys.path.append(str(suite / "checks"))
+        import cases
+
+        for path in sorted(suite.glob("cases/*.zip")):
+            yield from ((case.name, case.proto) for case in cases.read(path))
+    sys.path.insert(0, str(Path(__file__).parent.parent / "benchmarks"))
     import jax
 
     import workloads
 
-    for path in sorted(shared.glob("cases/*.zip")):
-        yield from ((case.name, case.proto) for case in cases.read(path))
     jax.config.update("jax_enable_x64", True)
     for name, build in workloads.WORKLOADS.items():
         function, arguments = build()
@@ -53,12 +56,12 @@ def modules(shared):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shared", type=Path, help="the folder with checks/ and cases/")
+    parser.add_argument("suite", type=Path, nargs="?", help="a conformance suite, to assemble too")
     parser.add_argument("--architectures", nargs="+", default=ARCHITECTURES)
     args = parser.parse_args()
     owners, count = {}, 0
     with hlod.connect() as client:
-        for name, module in modules(args.shared):
+        for name, module in modules(args.suite):
             count += 1
             executable = client.compile(module, target="cuda")
             for architecture in args.architectures:

@@ -4,6 +4,7 @@ It runs from the bundle that `./dev gpu-bundle` writes, goes on after a failure,
 """
 
 import argparse
+import contextlib
 import functools
 import os
 import site
@@ -21,6 +22,8 @@ PASSED, FAILED = "passed: ", "FAILED: "
 
 
 def conformance_cases(target):
+    if not (HERE / "cases").is_dir():
+        return
     import cases
     import conformance
 
@@ -76,15 +79,22 @@ PARTS = {
 }
 
 
+@contextlib.contextmanager
+def new_daemon():
+    """Yields its address. It ends when its input is closed."""
+    with tempfile.TemporaryDirectory() as cache:
+        command = ["hlod", "serve", "--private", "--log-level", "error", "--cache-dir", cache]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            yield process.stdout.readline().decode().strip()
+
+
 def run_shard(target, part, shard, shards):
     """A fault on a GPU spoils its context for good, so a new daemon takes over after one."""
-    import daemon
-
     import hlod
 
     cases = (case for i, case in enumerate(PARTS[part](target)) if i % shards == shard)
     while True:
-        with daemon.address_of(None) as address, hlod.connect(address, retry_seconds=0) as client:
+        with new_daemon() as address, hlod.connect(address, retry_seconds=0) as client:
             for name, check in cases:
                 try:
                     problem = check(client)

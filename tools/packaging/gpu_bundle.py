@@ -15,7 +15,7 @@ from project import BUILT, COMMAND, ROOT
 
 _BINARIES = [COMMAND, BUILT / "tests/random/random_test"]
 _SCRIPTS = ["gpu/check.py", "gpu/programs.py", "benchmarks/measure.py", "benchmarks/workloads.py"]
-_CHECKS = ["cases.py", "conformance.py", "daemon.py"]
+_CONFORMANCE_SCRIPTS = ["cases.py", "conformance.py", "daemon.py"]
 
 
 def _copy_client(folder: Path) -> None:
@@ -38,7 +38,7 @@ def _copy_unpacked(source: Path, target: Path) -> None:
             stored.writestr(name, packed.read(name))
 
 
-def _fill(folder: Path, shared: Path) -> None:
+def _fill(folder: Path) -> None:
     for binary in _BINARIES:
         stripped = folder / binary.name
         subprocess.run(["strip", "-o", stripped, binary], check=True)
@@ -46,13 +46,15 @@ def _fill(folder: Path, shared: Path) -> None:
         stripped.unlink()
     bundle.copy_libraries(bundle.libraries_of(_BINARIES), folder / "lib")
     _copy_client(folder / "hlod")
-    for script in [
-        *(ROOT / "tests" / x for x in _SCRIPTS),
-        *(shared / "checks" / x for x in _CHECKS),
-    ]:
-        shutil.copyfile(script, folder / script.name)
+    for script in _SCRIPTS:
+        shutil.copyfile(ROOT / "tests" / script, folder / Path(script).name)
+
+
+def _add_conformance(suite: Path, folder: Path) -> None:
+    for script in _CONFORMANCE_SCRIPTS:
+        shutil.copyfile(suite / "checks" / script, folder / script)
     (folder / "cases").mkdir()
-    for cases in (shared / "cases").iterdir():
+    for cases in (suite / "cases").iterdir():
         copy = _copy_unpacked if cases.suffix == ".zip" else shutil.copyfile
         copy(cases, folder / "cases" / cases.name)
 
@@ -61,16 +63,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("archive", type=Path, help="the .tar.xz to write")
     parser.add_argument(
+        "--conformance",
         "--shared",
         type=Path,
-        default=ROOT.parent / "shared",
-        help="the folder with checks/ and cases/",
+        metavar="SUITE",
+        help="also pack a conformance suite: a folder with checks/ and cases/",
     )
     args = parser.parse_args()
-    if not (args.shared / "cases").is_dir():
-        parser.error(f"{args.shared} has no conformance cases; name their place with --shared")
+    if args.conformance and not (args.conformance / "cases").is_dir():
+        parser.error(f"{args.conformance} has no folder of cases")
     with tempfile.TemporaryDirectory() as folder:
-        _fill(Path(folder), args.shared)
+        _fill(Path(folder))
+        if args.conformance:
+            _add_conformance(args.conformance, Path(folder))
         # Both binaries hold LLVM, and this window reaches from one to the other.
         filters = [{"id": lzma.FILTER_LZMA2, "preset": 5, "dict_size": 48 << 20}]
         with (
