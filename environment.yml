@@ -18,7 +18,7 @@ dependencies:
   - libabseil=20260107.1
   - spdlog=1.17.0
   - prometheus-cpp=1.3.0
-  - onednn=3.13.4=threadpool*
+  - libopenblas=0.3.34=pthreads*
   - cli11=2.7.2
   - libcurl=8.23.0
   - libseccomp=2.6.0

@@ -13,7 +13,8 @@
 
 namespace hlod {
 
-// Every argument and result buffer starts at a multiple of this many bytes.
+// Every argument and result buffer starts at a multiple of this many bytes. On a CPU, an argument
+// that is not donated need only be aligned for its type.
 inline constexpr int64_t kBufferAlignment = 64;
 
 // The time that one step of a program took over a whole run.

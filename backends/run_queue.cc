@@ -23,6 +23,11 @@ std::shared_ptr<Event> RunQueue::Add(Work run, Events after) {
   return done;
 }
 
+void RunQueue::Drain() {
+  const auto is_idle = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return in_flight_ == 0; };
+  const absl::MutexLock lock(mutex_, absl::Condition(&is_idle));
+}
+
 void RunQueue::Serve() {
   const auto has_news = [this]() ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
     return !waiting_.empty() || stopping_;
@@ -39,11 +44,9 @@ void RunQueue::Serve() {
     for (const std::shared_ptr<Event>& event : entry.after) status.Update(event->Await());
     if (status.ok()) status = std::move(entry.run)();
     entry.run = nullptr;
-    {
-      const absl::MutexLock lock(mutex_);
-      --in_flight_;
-    }
     entry.done->Set(status);
+    const absl::MutexLock lock(mutex_);
+    --in_flight_;
   }
 }
 

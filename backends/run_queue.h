@@ -26,6 +26,9 @@ class RunQueue {
   // Waits for all runs.
   ~RunQueue();
 
+  // Waits until no run is in flight.
+  void Drain();
+
   // The run starts once `after` have ended. If one of them failed, it ends with that error instead.
   // `run` is destroyed before the event is set.
   std::shared_ptr<Event> Add(Work run, Events after = {});

@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "backends/interpreter/feeds.h"
+#include "backends/interpreter/library_call.h"
 #include "compiler/base/status_macros.h"
 #include "compiler/hlo/text/printer.h"
 #include "compiler/hlo/wire/export.h"
@@ -100,11 +101,12 @@ class InterpretedExecutable final : public Executable {
     for (const Instruction* parameter : module_.entry()->Parameters()) {
       values.push_back(TakeValue(parameter->shape, arguments));
     }
-    auto feeder = [&](const Instruction& feed, absl::Span<const Literal> operands) {
-      return Feed(feed, operands, options.feeds);
+    auto outside = [&](const Instruction& each, absl::Span<const Literal> operands) {
+      return each.opcode == Opcode::kCustomCall ? CallLibrary(each, operands, options.cancel)
+                                                : Feed(each, operands, options.feeds);
     };
     HLOD_ASSIGN_OR_RETURN(const Literal value,
-                          Interpret(*module_.entry(), values, options.cancel, feeder));
+                          Interpret(*module_.entry(), values, options.cancel, outside));
     const std::vector<Literal> leaves = value.Leaves();
     for (size_t i = 0; i < leaves.size(); ++i) {
       std::ranges::copy(leaves[i].bytes(), static_cast<char*>(results[i]));

@@ -64,12 +64,18 @@ absl::StatusOr<HostArray> HostArray::Borrow(Shape shape, const void* elements) {
   return HostArray(std::move(shape), data, nullptr);
 }
 
+HostArray HostArray::View(Shape shape, void* elements, std::shared_ptr<void> keep) {
+  HostArray view(std::move(shape), static_cast<char*>(elements), std::move(keep));
+  view.is_view_ = true;
+  return view;
+}
+
 Literal HostArray::ToLiteral() const {
   return bytes().empty() ? Literal(shape_) : Literal(shape_, std::string(bytes()));
 }
 
 bool HostArray::IsOnlyOwner() const {
-  if (owner_.use_count() != 1) return false;
+  if (is_view_ || owner_.use_count() != 1) return false;
   // use_count is a relaxed load. This puts the other owners' last reads before our writes.
   std::atomic_thread_fence(std::memory_order_acquire);
   return true;

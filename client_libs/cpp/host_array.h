@@ -24,6 +24,10 @@ class HostArray {
   // Like CopyOf, but may refer to `elements`, which must then outlive it. No run changes them.
   static absl::StatusOr<HostArray> Borrow(Shape shape, const void* elements);
 
+  // Refers to `elements`, which are aligned for their type, and holds `keep` for as long. No run
+  // changes them. A pred must be 0 or 1.
+  static HostArray View(Shape shape, void* elements, std::shared_ptr<void> keep);
+
   const Shape& shape() const { return shape_; }
   char* data() const { return data_; }
   std::string_view bytes() const { return {data_, static_cast<size_t>(shape_.byte_size())}; }
@@ -41,6 +45,7 @@ class HostArray {
   Shape shape_;
   char* data_ = nullptr;
   std::shared_ptr<void> owner_;  // Null if the elements are borrowed.
+  bool is_view_ = false;
 };
 
 }  // namespace hlod::client

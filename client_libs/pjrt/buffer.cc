@@ -3,11 +3,14 @@
 #include "client_libs/pjrt/buffer.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <numeric>
 #include <string>
 
 #include "client_libs/pjrt/buffer_type.h"
 #include "client_libs/pjrt/client.h"
+#include "client_libs/pjrt/dispatcher.h"
 #include "client_libs/pjrt/function_table.h"
 #include "compiler/base/status_macros.h"
 #include "compiler/hlo/shape_bounds.h"
@@ -99,6 +102,56 @@ absl::Status Upload(UploadArguments& arguments) {
   return absl::OkStatus();
 }
 
+struct ViewArguments {
+  Header header;
+  Client* client;
+  char* elements;
+  List<int64_t> sizes;
+  BufferType type;
+  const Layout* layout;
+  Device* device;
+  void (*release)(void* elements, void* context);
+  void* context;
+  intptr_t stream;
+  Buffer* buffer;
+  Device* memory;
+};
+
+// An array in another order than row-major is copied.
+absl::Status View(ViewArguments& arguments) {
+  HLOD_ASSIGN_OR_RETURN(const ElementType type, ElementTypeOf(arguments.type));
+  HLOD_RETURN_IF_ERROR(CheckArrayBounds(type, arguments.sizes.span()));
+  const Shape shape(type, arguments.sizes.span());
+  HLOD_ASSIGN_OR_RETURN(const Shape stored, InLayout(shape, arguments.layout));
+  Dims strides(shape.rank());
+  for (int64_t stride = ByteWidth(type); const int64_t dim : stored.minor_to_major())
+    strides[dim] = std::exchange(stride, stride * shape.dim(dim));
+
+  Device& device = *(arguments.memory != nullptr ? arguments.memory : arguments.device);
+  auto give_back = [release = arguments.release, context = arguments.context](void* elements) {
+    if (release != nullptr) ReturnLoan([=] { release(elements, context); });
+  };
+  const std::shared_ptr<void> keep(arguments.elements, give_back);
+  HLOD_ASSIGN_OR_RETURN(
+      auto array,
+      IsRowMajor(shape, strides)
+          ? device.engine->View(shape, arguments.elements, keep)
+          : device.engine->Put(shape, ToRowMajor(shape, arguments.elements, strides).data()));
+  arguments.buffer = new Buffer(device, std::move(array));
+  return absl::OkStatus();
+}
+
+Error* GetLayout(Query<Buffer, Layout>* query) {
+  static constexpr auto kRowMajor = [] {
+    std::array<int64_t, Shape::kMaxRank> order{};
+    std::iota(order.rbegin(), order.rend(), 0);
+    return order;
+  }();
+  query->value = {.minor_to_major = ListOf(DimSpan(kRowMajor).last(query->object->shape().rank())),
+                  .kind = Layout::Kind::kTiled};
+  return nullptr;
+}
+
 absl::StatusOr<Literal> ValueOf(Array& array) {
   Literal value(array.shape());
   const std::shared_ptr<Event> completion = array.Download(value.mutable_bytes());
@@ -144,8 +197,9 @@ struct CopyArguments {
 absl::Status Copy(CopyArguments& arguments) {
   HLOD_ASSIGN_OR_RETURN(auto array, arguments.buffer->array());
   Engine& engine = *arguments.device->engine;
-  if (array->address() != nullptr) {
-    HLOD_ASSIGN_OR_RETURN(array, engine.Put(array->shape(), array->address()));
+  if (array->is_local()) {
+    HLOD_ASSIGN_OR_RETURN(const char* address, array->Address());
+    HLOD_ASSIGN_OR_RETURN(array, engine.Put(array->shape(), address));
   } else if (arguments.device != &arguments.buffer->device()) {
     HLOD_ASSIGN_OR_RETURN(const Literal value, ValueOf(*array));
     HLOD_ASSIGN_OR_RETURN(array, engine.Put(value.shape(), value.bytes().data()));
@@ -162,19 +216,18 @@ EventHandle* ReadyEventOf(const Buffer& buffer) {
 
 absl::Status Address(Query<Buffer, char*>& query) {
   HLOD_ASSIGN_OR_RETURN(const auto array, query.object->array());
-  query.value = array->address();
-  if (query.value != nullptr) return absl::OkStatus();
-  return absl::UnimplementedError(
-      "an array on the daemon has no address in this process; copy it with np.asarray");
+  HLOD_ASSIGN_OR_RETURN(query.value, array->Address());
+  return absl::OkStatus();
 }
 
 // Callers compare these to learn whether two buffers share memory. As with a GPU's, that of an
 // array on the daemon cannot be followed: its top bit puts it outside this process.
 absl::Status Identity(Query<Buffer, uintptr_t>& query) {
   HLOD_ASSIGN_OR_RETURN(const auto array, query.object->array());
-  query.value = array->address() != nullptr
-                    ? reinterpret_cast<uintptr_t>(array->address())
-                    : reinterpret_cast<uintptr_t>(array.get()) | uintptr_t{1} << 63;
+  query.value = reinterpret_cast<uintptr_t>(array.get()) | uintptr_t{1} << 63;
+  if (!array->is_local()) return absl::OkStatus();
+  HLOD_ASSIGN_OR_RETURN(const char* address, array->Address());
+  query.value = reinterpret_cast<uintptr_t>(address);
   return absl::OkStatus();
 }
 
@@ -195,7 +248,7 @@ bool IsDeleted(const Buffer& buffer) { return buffer.is_deleted(); }
 
 bool HasAddress(const Buffer& buffer) {
   const auto array = buffer.array();
-  return array.ok() && (*array)->address() != nullptr;
+  return array.ok() && (*array)->is_local();
 }
 
 }  // namespace
@@ -232,6 +285,8 @@ absl::Status Buffer::Unpin() {
 
 void AddBufferFunctions(FunctionTable& table) {
   table.Set("Client_BufferFromHostBuffer", Try<UploadArguments, Upload>);
+  table.Set("Client_CreateViewOfDeviceBuffer", Try<ViewArguments, View>);
+  table.Set("Buffer_GetMemoryLayout", GetLayout);
   table.Set("Buffer_Destroy", Destroy<Buffer>);
   table.Set("Buffer_ElementType", Get<Buffer, TypeOf>);
   table.Set("Buffer_Dimensions", Get<Buffer, SizesOf>);

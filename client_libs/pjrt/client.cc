@@ -21,13 +21,20 @@ struct AttributesArguments {
   List<NamedValue> attributes;
 };
 
-// Without this, jaxlib writes StableHLO of some months ago, which lacks the newest operations.
 Error* PluginAttributes(AttributesArguments* arguments) {
-  static const NamedValue version = {.name = ListOf(std::string_view("stablehlo_current_version")),
-                                     .kind = NamedValue::Kind::kIntegers,
-                                     .integers = StablehloVersion().data(),
-                                     .count = StablehloVersion().size()};
-  arguments->attributes = {&version, version.count > 0 ? 1U : 0U};
+  static const NamedValue kAttributes[] = {
+      // This keeps JAX's persistent cache out. The daemon has its own.
+      {.name = ListOf(std::string_view("supports_executable_serialization")),
+       .kind = NamedValue::Kind::kInteger,
+       .integer = 0,
+       .count = 1},
+      // Without this, jaxlib writes StableHLO of some months ago, which lacks the newest
+      // operations.
+      {.name = ListOf(std::string_view("stablehlo_current_version")),
+       .kind = NamedValue::Kind::kIntegers,
+       .integers = StablehloVersion().data(),
+       .count = StablehloVersion().size()}};
+  arguments->attributes = {kAttributes, StablehloVersion().empty() ? 1U : 2U};
   return nullptr;
 }
 
@@ -52,8 +59,8 @@ std::string OptionNamed(const CreateArguments& arguments, std::string_view name)
 
 void AddDevice(std::string kind, std::unique_ptr<Engine> engine, Client& client) {
   const int id = static_cast<int>(client.devices.size());
-  client.devices.push_back(
-      &client.owned_devices.emplace_back(id, std::move(kind), std::move(engine)));
+  client.devices.push_back(&client.owned_devices.emplace_back(
+      id, std::move(kind), std::move(engine), client.is_drop_in));
 }
 
 // The GPUs come first, so that JAX uses one unless it is told otherwise.
@@ -88,21 +95,30 @@ absl::Status Create(CreateArguments& arguments) {
         absl::StrCat("HLOD_EXECUTE is \"", execute, "\": choose remote or local"));
   }
   if (option("server").empty()) return absl::InvalidArgumentError("the option server is missing");
-  const client::ConnectOptions options = {.token = option("token"),
-                                          .tls = !option("tls").empty(),
-                                          .tls_authority = option("tls_ca"),
-                                          .tls_certificate = option("tls_cert"),
-                                          .tls_key = option("tls_key")};
-  HLOD_ASSIGN_OR_RETURN(client::Client daemon, client::Client::Connect(option("server"), options));
+  const bool is_drop_in = option("platform") == "cpu";
+  client::ConnectOptions options = {.token = option("token"),
+                                    .tls = !option("tls").empty(),
+                                    .tls_authority = option("tls_ca"),
+                                    .tls_certificate = option("tls_cert"),
+                                    .tls_key = option("tls_key")};
+  if (is_drop_in) options.retry_for = kPatienceWithDaemon;
+  absl::StatusOr<client::Client> connected = client::Client::Connect(option("server"), options);
+  if (is_drop_in && absl::IsUnavailable(connected.status()))
+    connected = ConnectToPrivateDaemon(connected.status());
+  HLOD_ASSIGN_OR_RETURN(client::Client daemon, std::move(connected));
   HLOD_ASSIGN_OR_RETURN(const v1::StatusResponse status, daemon.Status());
   std::vector<std::string> targets;
-  if (execute != "local") {
+  const bool is_local = is_drop_in || execute == "local";
+  if (!is_local) {
     const std::string names = option("devices");
     HLOD_ASSIGN_OR_RETURN(targets,
                           names.empty() ? DefaultTargets(daemon) : NamedTargets(names, status));
   }
-  auto client = std::make_unique<Client>(Daemon(std::move(daemon)), "hlod " + status.build_id());
-  if (execute == "local") AddDevice("local cpu", NewLocalEngine(client->daemon), *client);
+  auto client =
+      std::make_unique<Client>(Daemon(std::move(daemon)), "hlod " + status.build_id(), is_drop_in);
+  if (is_local)
+    AddDevice(is_drop_in ? "cpu" : "local cpu", NewLocalEngine(client->daemon, is_drop_in),
+              *client);
   for (const std::string& target : targets) {
     AddDevice(target, NewRemoteEngine(client->daemon, target), *client);
   }
@@ -122,7 +138,9 @@ absl::Status Lookup(LookupArguments& arguments) {
   return absl::OkStatus();
 }
 
-Text NameOf(const Client&) { return ListOf(std::string_view("hlod")); }
+Text NameOf(const Client& client) {
+  return ListOf(std::string_view(client.is_drop_in ? "cpu" : "hlod"));
+}
 int ProcessOf(const Client&) { return 0; }
 Text VersionOf(const Client& client) { return ListOf(client.version); }
 List<Device*> DevicesOf(const Client& client) { return ListOf(client.devices); }

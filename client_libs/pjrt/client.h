@@ -17,6 +17,7 @@ struct Client {
 
   Daemon daemon;
   std::string version;
+  bool is_drop_in = false;  // Whether it is the platform `cpu`.
   std::deque<Device> owned_devices;
   std::vector<Device*> devices;  // By id.
 };

@@ -12,6 +12,9 @@
 
 namespace hlod::pjrt {
 
+// How long drop-in mode keeps trying a daemon before a private one takes over.
+inline constexpr absl::Duration kPatienceWithDaemon = absl::Seconds(2);
+
 // The plugin's connection, which only the process that opened it may use or close. A forked child
 // has its socket and ids but not its threads: it would hang, and overwrite its parent's arrays.
 class Daemon {

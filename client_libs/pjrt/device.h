@@ -15,11 +15,13 @@ inline constexpr std::string_view kMemoryKind = "device";
 
 // It also stands for its description and for its one memory, which PJRT tells apart.
 struct Device {
-  Device(int id, std::string kind, std::unique_ptr<Engine> engine)
+  // In drop-in mode it has the names of XLA's CPU device, which checkpoints record.
+  Device(int id, std::string kind, std::unique_ptr<Engine> engine, bool is_drop_in)
       : id(id),
         kind(std::move(kind)),
-        short_name(absl::StrCat("hlod:", id)),
-        long_name(absl::StrCat("HlodDevice(id=", id, ", kind='", this->kind, "')")),
+        short_name(absl::StrCat(is_drop_in ? "cpu:" : "hlod:", id)),
+        long_name(is_drop_in ? absl::StrCat("CpuDevice(id=", id, ")")
+                             : absl::StrCat("HlodDevice(id=", id, ", kind='", this->kind, "')")),
         engine(std::move(engine)) {}
 
   List<Device*> alone() const { return {&self, 1}; }

@@ -23,7 +23,8 @@ class Array {
   virtual ~Array() = default;
 
   virtual const Shape& shape() const = 0;
-  virtual char* address() const = 0;  // Null if it is on the daemon.
+  virtual bool is_local() const = 0;            // Whether it is in this process.
+  virtual absl::StatusOr<char*> Address() = 0;  // Of a local one. Waits until it is ready.
   virtual std::shared_ptr<Event> Ready() = 0;
 
   // Writes shape().byte_size() bytes. The array may be destroyed or donated before it completes.
@@ -40,7 +41,8 @@ class Program {
 
   // Takes arrays of its own engine. One that the signature aliases to a result is donated if this
   // is its last pointer. The results may not be ready yet.
-  virtual absl::StatusOr<Arrays> Run(Arrays arguments) = 0;
+  // `done` is left null unless it costs nothing to tell when the run ends.
+  virtual absl::StatusOr<Arrays> Run(Arrays arguments, std::shared_ptr<Event>& done) = 0;
 };
 
 // Thread-safe. It must outlive its arrays and programs.
@@ -51,13 +53,20 @@ class Engine {
   // Has read the row-major `elements` by the time it returns.
   virtual absl::StatusOr<std::shared_ptr<Array>> Put(const Shape& shape, const char* elements) = 0;
 
+  // An array over `elements`, which are another library's, for as long as `keep` lives.
+  virtual absl::StatusOr<std::shared_ptr<Array>> View(const Shape& shape, char* elements,
+                                                      std::shared_ptr<void> keep) {
+    return Put(shape, elements);
+  }
+
   // Takes a serialized HloModuleProto.
   virtual absl::StatusOr<std::unique_ptr<Program>> Compile(std::string module) = 0;
 };
 
-// `daemon` must outlive each of these.
+// `daemon` must outlive each of these. With `falls_back`, a private daemon takes over from one that
+// is out of reach.
 std::unique_ptr<Engine> NewRemoteEngine(const Daemon& daemon, std::string target);
-std::unique_ptr<Engine> NewLocalEngine(const Daemon& daemon);
+std::unique_ptr<Engine> NewLocalEngine(const Daemon& daemon, bool falls_back);
 
 // A large module is worth a round trip to ask whether the daemon has it.
 inline client::CompileOptions CompileOptionsFor(const v1::CompileRequest& request) {

@@ -144,13 +144,14 @@ absl::Status Execute(ExecuteArguments& call) {
       buffers[alias.argument()]->Delete();
     }
   }
-  HLOD_ASSIGN_OR_RETURN(Arrays results, compiled.program->Run(std::move(arguments)));
+  std::shared_ptr<Event> done;
+  HLOD_ASSIGN_OR_RETURN(Arrays results, compiled.program->Run(std::move(arguments), done));
   for (size_t i = 0; i < results.size(); ++i) {
     call.results[0][i] = new Buffer(*compiled.device, std::move(results[i]));
   }
-  // A true event would cost every run a reply. Its callbacks are over by now, and all else that it
-  // does, or fails to do, shows in its results.
-  if (call.events != nullptr) call.events[0] = HandleOf(nullptr);
+  // On a daemon, a true event would cost every run a reply. Its callbacks are over by now, and all
+  // else that it does, or fails to do, shows in its results.
+  if (call.events != nullptr) call.events[0] = HandleOf(std::move(done));
   return absl::OkStatus();
 }
 

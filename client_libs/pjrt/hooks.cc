@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "backends/artifact/tensor.h"
+#include "backends/cpu/runtime/foreign/foreign_call.h"
 #include "compiler/base/status_macros.h"
 
 namespace hlod::pjrt {
@@ -15,12 +18,22 @@ using Answer = absl::StatusOr<std::string>;
 // It passes `answer` on to hlod_answer before it returns.
 using Hook = void (*)(const char* question, size_t size, Answer* answer);
 
+// In the order of client_libs/python/hlod/jax_hooks.py.
+enum Question : uint8_t {
+  kConvert,
+  kCallBack,
+  kForeignFunction,
+  kOtherDaemon,
+  kInterrupts,
+  kCount
+};
+
 // Set once, before PJRT's first call.
-Hook convert_hook = nullptr;
-Hook callback_hook = nullptr;
+std::array<Hook, kCount> hooks = {};
 std::array<int64_t, 3> stablehlo_version = {};
 
-Answer Ask(Hook hook, std::string_view question) {
+Answer Ask(Question kind, std::string_view question) {
+  const Hook hook = hooks[kind];
   if (hook == nullptr) {
     return absl::FailedPreconditionError(
         "StableHLO and host callbacks need the plugin to be loaded by hlod's Python package");
@@ -30,11 +43,22 @@ Answer Ask(Hook hook, std::string_view question) {
   return answer;
 }
 
+absl::StatusOr<cpu::ForeignHandlers> FindForeignFunction(std::string_view name) {
+  HLOD_ASSIGN_OR_RETURN(const std::string addresses, Ask(kForeignFunction, name));
+  cpu::ForeignHandlers handlers = {};
+  std::memcpy(static_cast<void*>(handlers.data()), addresses.data(),
+              std::min(addresses.size(), sizeof handlers));
+  if (handlers[cpu::ffi::kExecute] != nullptr) return handlers;
+  return absl::UnimplementedError(
+      absl::StrCat("the custom call ", name,
+                   " is not supported: no FFI handler of that name is registered for cpu"));
+}
+
 }  // namespace
 
-extern "C" void hlod_set_hooks(Hook convert, Hook callback, const int64_t* version) {
-  convert_hook = convert;
-  callback_hook = callback;
+extern "C" void hlod_set_hooks(const Hook* given, const int64_t* version) {
+  std::copy_n(given, hooks.size(), hooks.begin());
+  cpu::SetForeignResolver(FindForeignFunction);
   std::copy_n(version, stablehlo_version.size(), stablehlo_version.begin());
 }
 
@@ -48,19 +72,26 @@ extern "C" void hlod_answer(Answer* answer, int code, const char* bytes, size_t 
 }
 
 absl::StatusOr<std::string> ConvertToHlo(std::string_view stablehlo) {
-  return Ask(convert_hook, stablehlo);
+  return Ask(kConvert, stablehlo);
 }
 
 absl::Span<const int64_t> StablehloVersion() {
-  return {stablehlo_version.data(), convert_hook == nullptr ? 0 : stablehlo_version.size()};
+  return {stablehlo_version.data(), hooks[kConvert] == nullptr ? 0 : stablehlo_version.size()};
 }
+
+absl::StatusOr<client::Client> ConnectToPrivateDaemon(const absl::Status& cause) {
+  HLOD_ASSIGN_OR_RETURN(const std::string address, Ask(kOtherDaemon, cause.message()));
+  return client::Client::Connect(address, {.retry_for = kPatienceWithDaemon});
+}
+
+bool SigintInterrupts() { return !Ask(kInterrupts, "").value_or("").empty(); }
 
 bool MayCallBack(std::string_view module) { return absl::StrContains(module, "hlod.callback"); }
 
 absl::StatusOr<std::vector<Literal>> CallBack(absl::Span<const Literal> request) {
   v1::Feed feed;
   for (const Literal& leaf : request) *feed.add_leaves() = ExportTensor(leaf);
-  HLOD_ASSIGN_OR_RETURN(const std::string answer, Ask(callback_hook, feed.SerializeAsString()));
+  HLOD_ASSIGN_OR_RETURN(const std::string answer, Ask(kCallBack, feed.SerializeAsString()));
   if (!feed.ParseFromString(answer)) return absl::InternalError("a callback's answer is no Feed");
   std::vector<Literal> leaves;
   for (const v1::Tensor& tensor : feed.leaves()) {

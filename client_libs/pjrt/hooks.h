@@ -1,4 +1,4 @@
-// What the plugin asks of the Python package. client_libs/python/hlod/jax_plugin.py is the other
+// What the plugin asks of the Python package. client_libs/python/hlod/jax_hooks.py is the other
 // side.
 
 #ifndef HLOD_CLIENT_LIBS_PJRT_HOOKS_H_
@@ -11,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "client_libs/pjrt/daemon.h"
 #include "compiler/hlo/literal.h"
 
 namespace hlod::pjrt {
@@ -20,6 +21,12 @@ absl::StatusOr<std::string> ConvertToHlo(std::string_view stablehlo);
 
 // The newest version that ConvertToHlo reads, as three numbers. Empty without the hooks.
 absl::Span<const int64_t> StablehloVersion();
+
+// Starts one if need be. `cause` is why the last daemon will not do, for a warning.
+absl::StatusOr<client::Client> ConnectToPrivateDaemon(const absl::Status& cause);
+
+// Whether Ctrl-C raises KeyboardInterrupt, rather than going to a handler of the program's own.
+bool SigintInterrupts();
 
 // Is true of every serialized module that has a host callback, and seldom of another.
 bool MayCallBack(std::string_view module);

@@ -23,7 +23,12 @@ class RemoteArray final : public Array {
 
   const client::Buffer& buffer() const { return buffer_; }
   const Shape& shape() const override { return buffer_.shape(); }
-  char* address() const override { return nullptr; }
+  bool is_local() const override { return false; }
+
+  absl::StatusOr<char*> Address() override {
+    return absl::UnimplementedError(
+        "an array on the daemon has no address in this process; copy it with np.asarray");
+  }
 
   std::shared_ptr<Event> Ready() override {
     const absl::StatusOr<client::Client*> daemon = daemon_.client();
@@ -60,7 +65,7 @@ class RemoteProgram final : public Program {
 
   const v1::CompileResponse& info() const override { return executable_.info(); }
 
-  absl::StatusOr<Arrays> Run(Arrays arguments) override {
+  absl::StatusOr<Arrays> Run(Arrays arguments, std::shared_ptr<Event>& /*done*/) override {
     HLOD_ASSIGN_OR_RETURN(client::Client* const daemon, daemon_.client());
     std::vector<client::Buffer> buffers;
     buffers.reserve(arguments.size());

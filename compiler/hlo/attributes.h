@@ -19,6 +19,15 @@ enum class Distribution : uint8_t { kUniform = 1, kNormal = 2 };
 enum class RngAlgorithm : uint8_t { kDefault, kThreeFry, kPhilox };
 enum class TransposeMode : uint8_t { kNone = 1, kTranspose = 2, kAdjoint = 3 };
 
+// How a custom call's native code is called. With kTypedFfi, its backend_config is a dictionary.
+enum class CallingConvention : uint8_t {
+  kUnspecified,
+  kOriginal,
+  kStatus,
+  kUnifiedStatus,
+  kTypedFfi
+};
+
 // kTiled is hlod's own: the operations inside run one after another on each tile of their
 // results. Every kind means the same as a call.
 enum class FusionKind : uint8_t { kLoop, kInput, kOutput, kCustom, kTiled };
@@ -124,6 +133,7 @@ struct Attributes {
 
   std::string custom_call_target;
   bool custom_call_has_side_effect = false;
+  CallingConvention api_version = CallingConvention::kUnspecified;
   std::string config;  // A custom call's backend_config, or an infeed's or outfeed's config.
   std::vector<OutputAlias> output_aliases;
 

@@ -21,23 +21,23 @@ absl::Status Unsupported(const Instruction& instruction, std::string_view what) 
 }
 
 Result While(const Instruction& instruction, Literal state, const CancelFlag* cancel,
-             const Feeder& feeder) {
+             const Outside& outside) {
   while (true) {
     HLOD_ASSIGN_OR_RETURN(const Literal go,
-                          Interpret(*instruction.called[1], {&state, 1}, cancel, feeder));
+                          Interpret(*instruction.called[1], {&state, 1}, cancel, outside));
     if (go.GetInt(0) == 0) return state;
-    HLOD_ASSIGN_OR_RETURN(state, Interpret(*instruction.called[0], {&state, 1}, cancel, feeder));
+    HLOD_ASSIGN_OR_RETURN(state, Interpret(*instruction.called[0], {&state, 1}, cancel, outside));
   }
 }
 
 // An index out of range takes the last branch.
 Result Conditional(const Instruction& instruction, Operands operands, const CancelFlag* cancel,
-                   const Feeder& feeder) {
+                   const Outside& outside) {
   const int64_t count = std::ssize(instruction.called);
   int64_t branch = operands[0].GetInt(0);
   if (operands[0].shape().type() == ElementType::kPred) branch = 1 - branch;
   if (branch < 0 || branch >= count) branch = count - 1;
-  return Interpret(*instruction.called[branch], operands.subspan(branch + 1, 1), cancel, feeder);
+  return Interpret(*instruction.called[branch], operands.subspan(branch + 1, 1), cancel, outside);
 }
 
 // The one operand, or the tuple of all, whichever has the instruction's shape.
@@ -47,7 +47,7 @@ Literal PassThrough(const Instruction& instruction, Operands operands) {
 }
 
 Result Evaluate(const Instruction& instruction, Operands operands, const CancelFlag* cancel,
-                const Feeder& feeder) {
+                const Outside& outside) {
   using enum Opcode;
   switch (instruction.opcode) {
     case kConstant:
@@ -118,11 +118,11 @@ Result Evaluate(const Instruction& instruction, Operands operands, const CancelF
       return operands[0].elements()[instruction.number];
     case kCall:
     case kFusion:
-      return Interpret(*instruction.called[0], operands, cancel, feeder);
+      return Interpret(*instruction.called[0], operands, cancel, outside);
     case kWhile:
-      return While(instruction, operands[0], cancel, feeder);
+      return While(instruction, operands[0], cancel, outside);
     case kConditional:
-      return Conditional(instruction, operands, cancel, feeder);
+      return Conditional(instruction, operands, cancel, outside);
     case kAddDependency:
     case kCopy:
     case kDomain:
@@ -143,10 +143,11 @@ Result Evaluate(const Instruction& instruction, Operands operands, const CancelF
       return PassThrough(instruction, operands);
     case kInfeed:
     case kOutfeed:
-      if (feeder == nullptr) return Unsupported(instruction, NameOf(instruction.opcode));
-      return feeder(instruction, operands);
+      if (outside == nullptr) return Unsupported(instruction, NameOf(instruction.opcode));
+      return outside(instruction, operands);
     case kCustomCall:
       if (IsAnnotation(instruction)) return PassThrough(instruction, operands);
+      if (outside != nullptr) return outside(instruction, operands);
       return Unsupported(instruction, absl::StrCat("the custom call ",
                                                    instruction.attributes().custom_call_target));
     case kGetDimensionSize: {
@@ -181,10 +182,10 @@ absl::Status CheckArguments(const Computation& computation, Operands arguments) 
 
 absl::StatusOr<Literal> InterpretInstruction(const Instruction& instruction,
                                              absl::Span<const Literal> operands,
-                                             const CancelFlag* cancel, const Feeder& feeder) {
+                                             const CancelFlag* cancel, const Outside& outside) {
   try {
     HLOD_ASSIGN_OR_RETURN(Literal value,
-                          interpreter::Evaluate(instruction, operands, cancel, feeder));
+                          interpreter::Evaluate(instruction, operands, cancel, outside));
     return instruction.shape.is_array() ? value.Reshaped(instruction.shape) : std::move(value);
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError(
@@ -194,7 +195,7 @@ absl::StatusOr<Literal> InterpretInstruction(const Instruction& instruction,
 
 absl::StatusOr<Literal> Interpret(const Computation& computation,
                                   absl::Span<const Literal> arguments, const CancelFlag* cancel,
-                                  const Feeder& feeder) {
+                                  const Outside& outside) {
   HLOD_RETURN_IF_ERROR(interpreter::CheckArguments(computation, arguments));
   const interpreter::DrawCounter run;
   std::vector<int64_t> uses_left(computation.size());
@@ -217,7 +218,7 @@ absl::StatusOr<Literal> Interpret(const Computation& computation,
       operands.push_back(--uses_left[operand->id] == 0 ? std::move(value) : value);
     }
     HLOD_ASSIGN_OR_RETURN(values[instruction->id],
-                          InterpretInstruction(*instruction, operands, cancel, feeder));
+                          InterpretInstruction(*instruction, operands, cancel, outside));
   }
   return std::move(values[computation.root()->id]);
 }

@@ -14,21 +14,21 @@
 
 namespace hlod {
 
-// Gives the value of an infeed or outfeed, given those of its operands.
-using Feeder =
+// Gives the value of an infeed, an outfeed or a library call, given those of its operands.
+using Outside =
     std::function<absl::StatusOr<Literal>(const Instruction&, absl::Span<const Literal>)>;
 
 // Returns the value of `computation` for one argument per parameter.
 absl::StatusOr<Literal> Interpret(const Computation& computation,
                                   absl::Span<const Literal> arguments,
                                   const CancelFlag* cancel = nullptr,
-                                  const Feeder& feeder = nullptr);
+                                  const Outside& outside = nullptr);
 
 // Returns the value of one instruction, other than a parameter, given those of its operands.
 absl::StatusOr<Literal> InterpretInstruction(const Instruction& instruction,
                                              absl::Span<const Literal> operands,
                                              const CancelFlag* cancel = nullptr,
-                                             const Feeder& feeder = nullptr);
+                                             const Outside& outside = nullptr);
 
 }  // namespace hlod
 

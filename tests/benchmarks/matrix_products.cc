@@ -1,4 +1,4 @@
-// Prints the GFLOP/s of the runtime's own f32 product and of oneDNN's, on one thread.
+// Prints the GFLOP/s of the runtime's own f32 product and of OpenBLAS's, on one thread.
 
 #include <algorithm>
 #include <cstdint>
@@ -7,9 +7,9 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "backends/cpu/runtime/lapack/openblas.h"
 #include "backends/cpu/runtime/pages.h"
 #include "backends/cpu/runtime/routines/gemm.h"
-#include "dnnl_threadpool.h"
 
 namespace hlod::cpu {
 namespace {
@@ -31,15 +31,17 @@ void Compare(int64_t rows, int64_t columns, int64_t depth) {
   float* b = a + rows * depth;
   float* c = b + depth * columns;
   std::fill(a, c, 1.0F);
-  // With its rows on two axes, no product is handed to oneDNN.
+  // With its rows on two axes, no product is handed to OpenBLAS.
   const Axis a_rows[] = {{1, 0}, {rows, depth}};
   const Axis a_depth[] = {{depth, 1}};
   const Gemm gemm = {0, rows, columns, depth, a, a_rows, a_depth, b, columns, 1, c, columns};
   const auto operations = static_cast<double>(2 * rows * columns * depth);
   const double own = BestRate(operations, [&] { GemmFor(ElementType::kF32, HostIsa())(gemm); });
+  const lapack::Fortran<float> sgemm("gemm");
   const double library = BestRate(operations, [&] {
-    dnnl_threadpool_interop_sgemm('N', 'N', rows, columns, depth, 1, a, depth, b, columns, 0, c,
-                                  columns, nullptr);
+    const auto n = static_cast<int>(columns);
+    const auto k = static_cast<int>(depth);
+    sgemm('N', 'N', n, static_cast<int>(rows), k, 1.0F, b, n, a, k, 0.0F, c, n);
   });
   std::cout << absl::StrFormat("| %d, %d, %d | %.0f | %.0f |\n", rows, columns, depth, own,
                                library);
@@ -49,7 +51,7 @@ void Compare(int64_t rows, int64_t columns, int64_t depth) {
 }  // namespace hlod::cpu
 
 int main() {
-  std::cout << "| Rows, columns, depth | Own | oneDNN |\n| --- | --- | --- |\n";
+  std::cout << "| Rows, columns, depth | Own | OpenBLAS |\n| --- | --- | --- |\n";
   hlod::cpu::Compare(16, 256, 96);
   hlod::cpu::Compare(64, 512, 128);
   hlod::cpu::Compare(128, 512, 784);

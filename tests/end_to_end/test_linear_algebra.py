@@ -1,9 +1,12 @@
 """jnp.linalg through hlod.jit, against NumPy and the factorisations' own definitions."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.linalg
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hlod
@@ -136,6 +139,149 @@ def test_a_singular_tridiagonal_system_gives_nan_unless_perturbed(run, perturb):
     assert (np.isfinite if perturb else np.isnan)(x).all()
 
 
+TYPES = [np.float32, np.float64, np.complex64, np.complex128]
+
+
+# The sizes reach the plain loops, LAPACK, and the halving that uses all threads.
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("shape", [(5, 4, 7), (3, 12, 12), (40, 13), (301, 230), (2, 110, 333)])
+def test_lu(run, shape, dtype):
+    a = sample(shape, dtype)
+    p, lower, upper = run(jax.vmap(jax.scipy.linalg.lu), a.reshape(-1, *shape[-2:]))
+    assert_close((p @ lower @ upper).reshape(shape), a, ulps=300)
+    assert np.abs(lower).max() <= np.sqrt(2)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("n", [1, 7, 50, 333])
+def test_cholesky(run, n, dtype):
+    a = sample((n, n), dtype)
+    a = a @ adjoint(a) + n * np.eye(n, dtype=dtype)
+    spoilt = a.copy()
+    spoilt[-1, -1] = -1
+    good, bad = run(lambda *all: [jnp.linalg.cholesky(x) for x in all], a, spoilt)
+    assert_close(good, np.linalg.cholesky(a))
+    assert np.isnan(np.tril(bad)[-1]).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize(("n", "sides"), [(5, 3), (40, 1), (200, 150)])
+def test_triangular_solves_of_every_form(run, n, sides, dtype):
+    a = sample((n, n), dtype) / n + 2 * np.eye(n, dtype=dtype)
+    b = sample((n, sides), dtype)
+    names = ["left_side", "lower", "transpose_a", "conjugate_a", "unit_diagonal"]
+    forms = [dict(zip(names, x, strict=True)) for x in itertools.product([False, True], repeat=5)]
+    solve = jax.lax.linalg.triangular_solve
+    solutions = run(lambda a, b: [solve(a, b if x["left_side"] else b.T, **x) for x in forms], a, b)
+    for form, x in zip(forms, solutions, strict=True):
+        used = np.tril(a) if form["lower"] else np.triu(a)
+        if form["unit_diagonal"]:
+            np.fill_diagonal(used, 1)
+        used = used.T if form["transpose_a"] else used
+        used = used.conj() if form["conjugate_a"] else used
+        assert_close(used @ x if form["left_side"] else (x @ used).T, b)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_large_decompositions(run, dtype):
+    a = sample((260, 260), dtype)
+    (w, v), (u, s, vh), (q, r) = run(
+        lambda a: (jnp.linalg.eigh(a + adjoint(a)), jnp.linalg.svd(a), jnp.linalg.qr(a)), a
+    )
+    for product, wanted in [(v * w @ adjoint(v), a + adjoint(a)), (u * s @ vh, a), (q @ r, a)]:
+        assert_close(product, wanted, ulps=200)
+
+
+@pytest.mark.parametrize("scale", [1, 1e17, 1e-23])
+def test_the_spectrum_of_a_long_path_at_any_scale(run, scale):
+    path = (np.eye(257, k=1) + np.eye(257, k=-1)).astype(np.float32) * np.float32(scale)
+    wanted = np.sort(2 * np.cos(np.arange(1, 258) * np.pi / 258)) * scale
+    w, s = run(lambda a: (jnp.linalg.eigvalsh(a), jnp.linalg.svdvals(a)), path)
+    assert_close(w, wanted)
+    assert_close(s, np.sort(np.abs(wanted))[::-1])
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_matrix_that_is_not_finite_gives_nan(run, bad):
+    a = np.ones((2, 257, 257), np.float32)
+    a[1, 5, 2] = a[1, 2, 5] = bad
+    functions = [jnp.linalg.eigvalsh, jnp.linalg.svdvals, jnp.linalg.eigvals]
+    for values in run(lambda a: [f(a) for f in functions], a):
+        assert np.isfinite(values[0]).all()
+        assert np.isnan(values[1]).all()
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_forms_of_general_matrices(run, dtype):
+    def forms(a):
+        linalg = jax.scipy.linalg
+        return (
+            jax.lax.linalg.eig(a),
+            linalg.schur(a),
+            linalg.hessenberg(a, calc_q=True),
+            linalg.qr(a, pivoting=True),
+        )
+
+    a = sample((9, 9), dtype)
+    (w, left, right), (t, z), (h, p), (q, r, order) = run(forms, a)
+    assert_close(right * w, a @ right)
+    assert_close(left * w.conj(), adjoint(a) @ left)
+    assert_close(z @ t @ adjoint(z), a)
+    assert_close(p @ h @ adjoint(p), a)
+    assert_close(q @ r, a[:, order])
+    _, diagonal, beside, _ = run(jax.lax.linalg.tridiagonal, a + adjoint(a))
+    assert_close(
+        np.linalg.eigvalsh(a + adjoint(a)), scipy.linalg.eigvalsh_tridiagonal(diagonal, beside)
+    )
+
+
+def test_narrow_floats_subsets_and_algorithms_that_lapack_lacks(run):
+    a = np.diag([4.0, 1, 9]).astype(np.float32)
+    linalg = jax.lax.linalg
+    root = run(lambda a: linalg.cholesky(a.astype(jnp.bfloat16)).astype("f"), a)
+    assert_array_equal(root, np.sqrt(a))
+    v, w = run(
+        lambda a: linalg.eigh(
+            a, subset_by_index=(1, 3), implementation=linalg.EighImplementation.QDWH
+        ),
+        a,
+    )
+    assert_array_equal(w, [4, 9])
+    assert_array_equal(np.abs(v), [[1, 0], [0, 0], [0, 1]])
+    u, s, vh = run(lambda a: linalg.svd(a, full_matrices=False, subset_by_index=(0, 2)), a)
+    assert_array_equal(u * s @ vh, np.diag([4, 0, 9]))
+
+
+def lapack_call(target, operand, result, attributes):
+    return (
+        f"ENTRY e {{ x = {operand} parameter(0) ROOT bad = {result} custom-call(x), "
+        f'custom_call_target="{target}", operand_layout_constraints={{{operand}}}, '
+        f"api_version=API_VERSION_TYPED_FFI, backend_config={attributes} }}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("operand", "result", "attributes", "cause"),
+    [
+        ("f32[3,3]{1,0}", "(f32[3,3]{0,1}, s32[])", "{uplo = 76 : ui8}", "column-major"),
+        ("f32[3,3]{0,1}", "(f32[4,4]{0,1}, s32[])", "{uplo = 76 : ui8}", "T:nn"),
+        ("f64[3,3]{0,1}", "(f64[3,3]{0,1}, s32[])", "{uplo = 76 : ui8}", "T is f32"),
+        ("f32[2,3,3]{1,2,0}", "(f32[2,3,3]{1,2,0}, s32[])", "{uplo = 76 : ui8}", "batches"),
+        ("f32[3,3]{0,1}", "(f32[3,3]{0,1}, s32[])", "{uplo = 0 : ui8}", "attribute uplo"),
+        ("f32[3,3]{0,1}", "(f32[3,3]{0,1}, s32[])", "{uplo 76}", "= should stand"),
+    ],
+)
+def test_a_malformed_call_of_lapack_is_refused(client, operand, result, attributes, cause):
+    with fails("INVALID_ARGUMENT", f"bad: the custom call lapack_spotrf_ffi .*{cause}"):
+        client.compile(lapack_call("lapack_spotrf_ffi", operand, result, attributes))
+
+
+@pytest.mark.parametrize("name", ["users_own", "hlod.sort"])
+def test_a_daemon_runs_no_foreign_function(client, name):
+    with fails("UNIMPLEMENTED", f"{name} is a foreign function"):
+        client.compile(lapack_call(name, "f32[3]{0}", "f32[3]", "{}")).execute(np.ones(3, "f"))
+
+
 def test_gradients_agree_with_lapacks(run):
     def loss(x):
         u, s, vh = jnp.linalg.svd(x, full_matrices=False)
@@ -150,11 +296,10 @@ def test_gradients_agree_with_lapacks(run):
         assert_allclose(run(jax.grad(loss), a), jax.jit(jax.grad(loss))(a), rtol=1e-9)
 
 
-def test_the_interpreter_has_them_too(run):
+@pytest.mark.parametrize("target", ["interpreter", "cuda-sim"])
+def test_other_targets_have_them_too(run, target):
     a = sample((3, 3), np.float32)
-    w, (q, r) = run(
-        lambda a: (jnp.linalg.eigvalsh(a + a.T), jnp.linalg.qr(a)), a, target="interpreter"
-    )
+    w, (q, r) = run(lambda a: (jnp.linalg.eigvalsh(a + a.T), jnp.linalg.qr(a)), a, target=target)
     assert_close(w, np.linalg.eigvalsh(a + a.T))
     assert_close(q @ r, a)
 

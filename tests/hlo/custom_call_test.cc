@@ -53,7 +53,13 @@ absl::StatusOr<std::vector<Literal>> RunOn(std::string_view target, std::string_
                        {ParseLiteral("s32[2,3] {{1, 2, 3}, {4, 5, 6}}")});
 }
 
-std::vector<Literal> ResultsOf(std::string_view lines) { return ValueOf(RunOn("baseline", lines)); }
+// The other targets bring the arrays to the CPU's routine.
+std::vector<Literal> ResultsOf(std::string_view lines) {
+  std::vector<Literal> results = ValueOf(RunOn("baseline", lines));
+  for (const char* target : {"cuda-sim", "interpreter"})
+    EXPECT_EQ(ValueOf(RunOn(target, lines)), results) << target;
+  return results;
+}
 
 Literal Matrix(std::string_view rows) { return ParseLiteral(absl::StrCat("s32[2,3] ", rows)); }
 
@@ -113,8 +119,8 @@ TEST(CustomCall, NamesWhatItsRoutineOrTargetRefuses) {
               IsError(absl::StatusCode::kInvalidArgument,
                       "y: the custom call running_sum takes and gives s32"));
   EXPECT_THAT(
-      RunOn("cuda-sim", Call("y = s32[2,3]", "x", kInPlace)).status(),
-      IsError(absl::StatusCode::kUnimplemented, "running_sum is not supported on the cuda"));
+      RunOn("cuda-sim", R"(y = s32[2,3] custom-call(x), custom_call_target="unheard_of")").status(),
+      IsError(absl::StatusCode::kUnimplemented, "unheard_of is not supported on the cuda"));
 }
 
 // Their attributes are trusted, so a client could otherwise make them leave their buffers.

@@ -46,7 +46,7 @@ def test_each_library_has_its_licence(top):
     names = [
         line.split()[0] for line in (top / "licenses/THIRD_PARTY").read_text().splitlines()[2:]
     ]
-    assert {"libgrpc", "libcurl", "onednn", "libstdcxx", "cli11"} <= set(names)
+    assert {"libgrpc", "libcurl", "libopenblas", "libstdcxx", "cli11"} <= set(names)
     assert [name for name in names if not (top / "licenses/third_party" / name).exists()] == []
     assert "Apache License" in (top / "licenses/LICENSE").read_text()
 

@@ -117,8 +117,6 @@ def test_linear_algebra_and_its_gradients(agrees):
 
 
 def test_what_is_missing_fails_with_its_name():
-    with pytest.raises(NotImplementedError, match="'schur'"):
-        jax.lax.linalg.schur(MATRIX)
     call = jax.ffi.ffi_call("my_kernel", jax.ShapeDtypeStruct((4, 4), np.float32))
     with pytest.raises(jax.errors.JaxRuntimeError, match=r"UNIMPLEMENTED.*custom call my_kernel"):
         call(MATRIX)

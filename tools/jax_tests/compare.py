@@ -1,4 +1,4 @@
-"""Runs JAX's own tests on hlod and on XLA:CPU, and prints both counts for each file.
+"""Runs JAX's own tests in drop-in mode and on XLA:CPU, and prints both counts for each file.
 
 The checkout must be of the installed JAX's version. Its tests need absl-py and hypothesis.
 """
@@ -8,23 +8,27 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import recorder
 
 FILES = (
     "lax lax_control_flow lax_numpy lax_numpy_operators lax_numpy_indexing lax_numpy_reducers "
-    "lax_numpy_einsum lax_autodiff nn random fft"
+    "lax_numpy_einsum lax_autodiff nn random fft linalg eigh svd polynomial lax_scipy "
+    "lax_scipy_special_functions scipy_stats lax_numpy_setops image ann sparse_bcoo_bcsr api "
+    "checkify python_callback debugging_primitives mutable_array ffi export array_interoperability"
 )
-ROW = "{:24}{:>8}{:>10}{:>8}{:>9}{:>9}{:>9}"
+ROW = "{:28}{:>8}{:>10}{:>8}{:>9}{:>9}{:>9}"
 
 
-def run_file(file: Path, platform: str, outcomes: Path) -> recorder.Outcomes:
+def run_file(file: Path, is_hlod: bool, outcomes: Path) -> recorder.Outcomes:
     """Runs the tests that `outcomes` does not have yet."""
     environment = {
         "JAX_NUM_GENERATED_CASES": "1",
         **os.environ,
-        "JAX_PLATFORMS": platform,
+        "JAX_PLATFORMS": "cpu",
+        "HLOD": str(int(is_hlod)),
         "JAX_TESTS_OUTCOMES": str(outcomes),
         "PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *sys.path[1:]]),
     }
@@ -58,15 +62,26 @@ def forget(outcomes: Path, keep_passed: bool) -> None:
         recorder.note(outcomes, test, "passed")
 
 
-def compare(files: list[Path], folder: Path, again: str) -> None:
+def run_both(
+    file: Path, folder: Path, again: str, quick: bool
+) -> tuple[recorder.Outcomes, recorder.Outcomes]:
+    ours, theirs = (folder / f"{file.stem}-{side}.jsonl" for side in ("hlod", "xla"))
+    if again != "none":
+        forget(ours, keep_passed=again == "failed")
+    hlod = run_file(file, True, ours)
+    if quick and not theirs.exists():
+        for test, (state, _) in hlod.items():
+            if state == "passed":
+                recorder.note(theirs, test, "passed")
+    return run_file(file, False, theirs), hlod
+
+
+def compare(files: list[Path], folder: Path, again: str, quick: bool) -> None:
     print(ROW.format("file", "tests", "XLA:CPU", "hlod", "skipped", "failed", "crashed"))
     totals, rest = [0] * 6, []
-    for file in files:
-        ours = folder / f"{file.stem}-hlod.jsonl"
-        if again != "none":
-            forget(ours, keep_passed=again == "failed")
-        xla = run_file(file, "cpu", folder / f"{file.stem}-xla.jsonl")
-        hlod = run_file(file, "hlod,cpu", ours)
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    results = pool.map(lambda file: run_both(file, folder, again, quick), files)
+    for file, (xla, hlod) in zip(files, results, strict=True):
         outcomes = {
             test: hlod.get(test, ("skipped", "not collected"))
             for test, (state, _) in xla.items()
@@ -98,6 +113,9 @@ def main() -> None:
         default="all",
         help="which of hlod's kept outcomes to find anew; none resumes a run",
     )
+    parser.add_argument(
+        "--quick", action="store_true", help="take it that XLA:CPU passes what hlod passes"
+    )
     flags = parser.parse_args()
     files = [flags.checkout.resolve() / "tests" / f"{name}_test.py" for name in flags.names]
     if missing := [str(file) for file in files if not file.exists()]:
@@ -105,7 +123,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = (flags.results or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        compare(files, folder, flags.again)
+        compare(files, folder, flags.again, flags.quick)
 
 
 if __name__ == "__main__":

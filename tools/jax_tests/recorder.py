@@ -34,14 +34,9 @@ def _name(node: str) -> str:
     return node.partition("::")[2]
 
 
-def _pose_as(platform: str) -> None:
-    importlib.import_module("jax._src.test_util")  # It defines the option.
-    importlib.import_module("jax").config.update("jax_test_dut", platform)
-
-
 def pytest_configure() -> None:
-    """Holds hlod to the CPU's tests and tolerances. JAX would skip many on an unknown platform."""
-    _pose_as("cpu")
+    """Many files ask for several CPU devices. Both sides keep to one."""
+    vars(importlib.import_module("jax._src.test_util"))["request_cpu_devices"] = lambda count: None
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
@@ -53,7 +48,6 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
     note(_path(), _name(item.nodeid), "started")
     _reports.clear()
-    _pose_as("" if "platform_dependent" in item.name else "cpu")  # These test the platform's name.
     faulthandler.dump_traceback_later(_HANG_SECONDS, exit=True, file=sys.__stderr__ or 2)
     result = yield
     faulthandler.cancel_dump_traceback_later()

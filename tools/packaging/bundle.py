@@ -12,13 +12,20 @@ from project import ENVIRONMENT
 # machine someone else might write. The slashes keep each string's length.
 _NEUTRAL_PREFIX = b"/opt/hlod".ljust(len(bytes(ENVIRONMENT)), b"/")
 
+_WITH_DEBUG_SECTIONS = ("libstdc++", "libgcc_s", "libgfortran", "libquadmath")
+
+# The runtime loads it by this name when a program needs it.
+OPENBLAS = ENVIRONMENT / "lib/libblashlod.so.0"
+
 
 def libraries_of(binaries: Iterable[Path]) -> list[Path]:
     """They have the names by which they are loaded. What is left out is the system's C library."""
-    listing = subprocess.check_output(["ldd", *binaries], text=True, env={"PATH": "/usr/bin:/bin"})
+    listing = subprocess.check_output(
+        ["ldd", *binaries, OPENBLAS], text=True, env={"PATH": "/usr/bin:/bin"}
+    )
     found = {Path(path) for path in re.findall(r"=> (/.*) \(0x", listing)}
     own = [path for path in found if path.resolve().is_relative_to(ENVIRONMENT.resolve())]
-    return sorted({ENVIRONMENT / "lib" / path.name for path in own})
+    return sorted({ENVIRONMENT / "lib" / path.name for path in [*own, OPENBLAS]})
 
 
 def copy_libraries(libraries: Iterable[Path], folder: Path) -> None:
@@ -26,7 +33,7 @@ def copy_libraries(libraries: Iterable[Path], folder: Path) -> None:
     for library in libraries:
         copy = folder / library.name
         _copy(library, copy)
-        if library.name.startswith(("libstdc++", "libgcc_s")):  # Only these have debug sections.
+        if library.name.startswith(_WITH_DEBUG_SECTIONS):
             subprocess.run(["strip", "--strip-debug", copy], check=True)
 
 
@@ -44,6 +51,7 @@ def isolate(folder: Path, users: Iterable[Path]) -> None:
     as unique even among libraries that cannot see each other.
     """
     names = {path.name: path.name.replace(".so", "-hlod.so", 1) for path in folder.iterdir()}
+    names[OPENBLAS.name] = OPENBLAS.name
     renames = [word for old, new in names.items() for word in ["--replace-needed", old, new]]
     for old, new in names.items():
         library = (folder / old).rename(folder / new)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from project import ENVIRONMENT, ROOT
 
-# A file of each package that is built into the command itself.
-_BUILT_IN = ["include/CLI/CLI.hpp", "lib/libLLVMCore.a"]
+# A file of each package that is built into the command itself, or copied under another name.
+_BUILT_IN = ["include/CLI/CLI.hpp", "lib/libLLVMCore.a", "lib/libopenblas.so.0"]
 
 
 def write_licences(libraries: Iterable[Path], folder: Path) -> None:

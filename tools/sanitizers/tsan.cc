@@ -52,7 +52,7 @@ called_from_lib:libabsl_cord.so
 called_from_lib:libabsl_cord_internal.so
 called_from_lib:libprotobuf.so
 called_from_lib:libLLVM
-called_from_lib:libdnnl.so
+called_from_lib:libblashlod.so
 called_from_lib:libcrypto.so
 called_from_lib:libssl.so
 )";

@@ -38,6 +38,8 @@ class CpuProgramBuilder final : public ProgramBuilder {
     return Routines().CheckCustomCall(call);
   }
 
+  bool TakesForeignCalls() const override { return true; }
+
   const Tuning& tuning_;
 };
 

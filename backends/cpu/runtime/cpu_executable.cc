@@ -65,8 +65,7 @@ absl::Status CpuExecutable::Run(absl::Span<const void* const> arguments,
   HLOD_ASSIGN_OR_RETURN(Pages scratch, BorrowScratch(PlannedBytes()));
   HLOD_RETURN_IF_ERROR(memory_.FillAliasedResults(arguments, results, CopyOnHost));
 
-  static constexpr CancelFlag kNeverCancelled = false;
-  const CancelFlag* cancel = options.cancel != nullptr ? options.cancel : &kNeverCancelled;
+  const CancelFlag* cancel = OrNever(options.cancel);
   uint64_t draws = 0;
   const Bases bases =
       MemoryPlan::BasesFor({scratch.data(), constants_.data(), cancel, &draws}, arguments, results);

@@ -97,6 +97,12 @@ class Frame::LoopDriver {
   GrainTuner tuner_;
 };
 
+// Kernels read a flag whether or not the run has one.
+inline const CancelFlag* OrNever(const CancelFlag* cancel) {
+  static constexpr CancelFlag kNever = false;
+  return cancel != nullptr ? cancel : &kNever;
+}
+
 // How many threads can work on `count` items at once.
 inline int64_t ThreadsFor(int64_t count) {
   return std::min<int64_t>(count, ThreadPool::Shared().threads());

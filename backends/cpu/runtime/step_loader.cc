@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/fixed_array.h"
+#include "backends/cpu/runtime/foreign/foreign_call.h"
 
 namespace hlod::cpu {
 
@@ -49,6 +50,7 @@ StepFunction CpuStepLoader::LoadCopy(const wire::Copy& copy, Pointer from, Point
 
 LoadedStep CpuStepLoader::LoadLibraryCall(const wire::LibraryCall& call, Pointers pointers) {
   context_.pointers = std::move(pointers);
+  if (call.is_foreign()) return LoadForeignCall(call, context_);
   context_.kept_slots = context_.kept->SlotsOf(call);
   context_.kernels.clear();
   for (const int32_t number : call.kernels()) context_.kernels.push_back(KernelNumbered(number));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "backends/cpu/runtime/routines/table.h"
 #include "backends/cuda/codegen/fixed_kernels.h"
 #include "backends/cuda/codegen/library_calls.h"
 #include "backends/cuda/codegen/sort_kernels.h"
@@ -32,7 +33,8 @@ class CudaProgramBuilder final : public ProgramBuilder {
   void AddCopy(Address from, Address to, int64_t rows, int64_t row_bytes, int64_t stride) override;
 
   absl::Status CheckCustomCall(const wire::LibraryCall& call) const override {
-    return Routines().CheckCustomCall(call);
+    if (Routines().Has(call.routine())) return Routines().CheckCustomCall(call);
+    return cpu::Routines().CheckCustomCall(call);  // See LoadOnHost.
   }
 
   void AddKernel(kernel::Kernel kernel, const Addresses& addresses) {

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "backends/cores.h"
 #include "backends/cuda/runtime/architecture.h"
+#include "backends/cuda/runtime/routines/on_host.h"
 #include "backends/cuda/runtime/routines/table.h"
 #include "backends/program/runtime/loaded_program.h"
 #include "compiler/base/status_macros.h"
@@ -57,6 +58,7 @@ class CudaStepLoader final : public StepLoader<Frame> {
 
   // A library wants an address for its workspace even if it needs none.
   LoadedStep LoadLibraryCall(const wire::LibraryCall& call, Pointers pointers) override {
+    if (!Routines().Has(call.routine())) return LoadOnHost(call, {std::move(pointers), gpu_});
     HLOD_ASSIGN_OR_RETURN(Step step, Routines().Load(call, {std::move(pointers), gpu_}));
     step.workspace_bytes = std::max(step.workspace_bytes, kLibraryAlignment);
     return step;

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "backends/program/codegen/custom_call.h"
 #include "compiler/analysis/loop_analysis.h"
 #include "compiler/analysis/stage.h"
 #include "compiler/base/status_macros.h"
-#include "compiler/hlo/custom_calls.h"
 #include "compiler/hlo/walk.h"
 
 namespace hlod {
@@ -30,32 +30,6 @@ void AddOrigins(const Instruction& instruction, wire::Step& step) {
   if (!IsLoopFusion(instruction)) return;
   for (const Instruction* each : std::views::reverse(instruction.called[0]->instructions())) {
     if (!each->operands.empty() && each->opcode != Opcode::kBroadcast) add(*each);
-  }
-}
-
-void DescribeArray(const Shape& leaf, wire::Array& array) {
-  array.set_type(static_cast<uint32_t>(leaf.type()));
-  array.mutable_sizes()->Assign(leaf.dims().begin(), leaf.dims().end());
-}
-
-void DescribeCustomCall(const Instruction& instruction, wire::LibraryCall& call) {
-  const Attributes& attributes = instruction.attributes();
-  call.set_routine(attributes.custom_call_target);
-  call.set_attributes(attributes.config);
-  const std::vector<Shape> leaves = LeavesOfCall(instruction);
-  const int64_t operand_leaves = std::ssize(leaves) - instruction.shape.leaf_count();
-  for (int64_t i = 0; i < std::ssize(leaves); ++i) {
-    wire::Array& array = i < operand_leaves ? *call.add_operands() : *call.add_results();
-    DescribeArray(leaves[i], array);
-    if (attributes.layouts.empty()) continue;
-    const Dims& layout = attributes.layouts[i];
-    if (!std::ranges::is_sorted(layout, std::ranges::greater()))
-      array.mutable_minor_to_major()->Assign(layout.begin(), layout.end());
-  }
-  for (const LeafAlias& each : AliasedLeavesOf(instruction)) {
-    wire::LibraryCall::Alias& alias = *call.add_aliases();
-    alias.set_result(static_cast<int32_t>(each.result_leaf));
-    alias.set_operand(static_cast<int32_t>(each.operand_leaf));
   }
 }
 
@@ -246,7 +220,17 @@ absl::Status ProgramBuilder::Unsupported(const Instruction& instruction,
 absl::Status ProgramBuilder::AddCustomCall(const Instruction& call) {
   wire::LibraryCall& step = *AddStep(OperandsAndResults(call)).mutable_library_call();
   DescribeCustomCall(call, step);
-  const absl::Status status = CheckCustomCall(step);
+  for (int leaf = 0; leaf < step.results_size(); ++leaf) {
+    const AliasAnalysis& aliases = assignment_.aliases();
+    const int64_t last_use = aliases.buffers()[assignment_.BufferOf(&call, leaf)].end;
+    step.mutable_results(leaf)->set_is_unused(last_use == aliases.TimeOf(&call).end);
+  }
+  absl::Status status = CheckCustomCall(step);
+  if (absl::IsNotFound(status) && TakesForeignCalls() &&
+      call.attributes().api_version == CallingConvention::kTypedFfi) {
+    step.set_is_foreign(true);
+    status = absl::OkStatus();
+  }
   const std::string what = absl::StrCat("the custom call ", step.routine());
   if (absl::IsNotFound(status)) return Unsupported(call, what);
   if (!call.called.empty()) return Unsupported(call, what + " with called computations");

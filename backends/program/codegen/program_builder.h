@@ -62,6 +62,9 @@ class ProgramBuilder {
   // See RoutineTable::CheckCustomCall.
   virtual absl::Status CheckCustomCall(const wire::LibraryCall& call) const = 0;
 
+  // See wire::LibraryCall.is_foreign.
+  virtual bool TakesForeignCalls() const { return false; }
+
   Address AddressOf(BufferNumber buffer) const;
   Address AddressOf(const Instruction* value, int64_t leaf = 0) const {
     return AddressOf(assignment_.BufferOf(value, leaf));

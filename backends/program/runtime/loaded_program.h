@@ -42,7 +42,8 @@ class LoadedProgram {
         workspace_bytes_ = std::max(workspace_bytes_, loaded.workspace_bytes);
         const bool is_control =
             step.has_loop() || step.has_branch() || step.has_infeed() || step.has_outfeed();
-        sequence.Add(std::move(loaded.run), !is_control, AddProfileEntry(loaded.kind, step));
+        sequence.Add(std::move(loaded.run), loaded.is_straight && !is_control,
+                     AddProfileEntry(loaded.kind, step));
       }
       sequences_.push_back(std::move(sequence));
     }

@@ -30,7 +30,7 @@ class RoutineTable {
 
     // If set, a custom call may name the routine. All of that call comes from a client, so this
     // must refuse any types, sizes, layouts, aliases and attributes that the routine cannot take.
-    absl::Status (*check)(const wire::LibraryCall&) = nullptr;
+    std::function<absl::Status(const wire::LibraryCall&)> check;
   };
 
   RoutineTable(std::initializer_list<Routine> routines) {
@@ -54,6 +54,8 @@ class RoutineTable {
     if (is_new) entry->second.name = entry->first;
     return is_new;
   }
+
+  bool Has(std::string_view name) const { return Find(name) != nullptr; }
 
   // For the compiler. Returns NOT_FOUND if no custom call may name the routine.
   absl::Status CheckCustomCall(const wire::LibraryCall& call) const {

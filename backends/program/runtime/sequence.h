@@ -36,6 +36,7 @@ struct ProgramStep {
   StepFunction<Frame> run;
   int64_t workspace_bytes = 0;  // The most that one call needs, on all threads together.
   const char* kind = nullptr;   // Its name in a profile, unless other steps account for its time.
+  bool is_straight = true;      // See StepSequence::Add.
 };
 
 template <typename Frame>

@@ -6,6 +6,7 @@ from hlod.client import Client, ValueFacts, connect
 from hlod.errors import Error
 from hlod.executable import Executable
 from hlod.jax_function import JitFunction, jit
+from hlod.jax_plugin import enable
 from hlod.local import LocalBuffer, LocalExecutable, load
 from hlod.streaming import StreamingRun
 
@@ -20,6 +21,7 @@ __all__ = [
     "StreamingRun",
     "ValueFacts",
     "connect",
+    "enable",
     "jit",
     "load",
 ]

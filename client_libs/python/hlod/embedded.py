@@ -14,6 +14,7 @@ _FLAGS = ["--log-level", "error", "--lease-seconds", "1e6"]
 
 _lock = threading.Lock()
 _address = ""
+_process = 0
 
 
 def address() -> str:
@@ -25,6 +26,22 @@ def address() -> str:
         return _address
 
 
+def restart() -> str:
+    """Like `address`, but starts another if the last one has ended."""
+    global _address
+    with _lock:
+        if _address and not _is_running():
+            _address = ""
+    return address()
+
+
+def _is_running() -> bool:
+    try:
+        return os.waitpid(_process, os.WNOHANG)[0] == 0
+    except ChildProcessError:
+        return False
+
+
 def _find_command() -> str:
     packaged = Path(__file__).parent / "bin" / "hlod"
     if command := str(packaged) if packaged.exists() else shutil.which("hlod"):
@@ -34,12 +51,13 @@ def _find_command() -> str:
 
 
 def _start(command: str) -> str:
+    global _process
     # Nothing closes the lifeline before the process ends, so that exit handlers have the daemon.
     its_input, lifeline = os.pipe()
     greeting, its_output = os.pipe()
     with open(greeting) as lines:
         try:
-            child = os.posix_spawn(
+            _process = os.posix_spawn(
                 command,
                 [command, "serve", "--private", *_FLAGS],
                 os.environ,
@@ -59,6 +77,6 @@ def _start(command: str) -> str:
         if found := lines.readline().strip():
             return found
     os.close(lifeline)
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    code = os.waitstatus_to_exitcode(os.waitpid(_process, 0)[1])
     message = f"the private daemon, {command}, ended with code {code} and wrote why to stderr"
     raise errors.Error(grpc.StatusCode.UNAVAILABLE, message)

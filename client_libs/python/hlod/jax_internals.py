@@ -1,28 +1,130 @@
 """Everything that the package needs of JAX's private names, which any release may change."""
 
+import atexit
+import dataclasses
 import functools
+import logging
+import os
+import re
+import types
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import jax
+import jax.interpreters.mlir
 import numpy as np
+from jax._src import api, buffer_callback, config, xla_bridge
 from jax._src import callback as jax_callback
-from jax._src import checkify, config, debugging, xla_bridge
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
-from jaxlib import _jax
+from jaxlib import _jax, xla_client
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from hlod import callbacks, tridiagonal
+from hlod import callbacks
 
 PLATFORM = "hlod"
 
+# The primitives for which hlod takes what JAX emits for a CPU. Some are defined by later imports.
+_AS_ON_A_CPU = {"check", "debug_callback", "debug_print", "spsolve"}
+_LINEAR_ALGEBRA = [
+    linalg.cholesky_p, linalg.eig_p, linalg.eigh_p, linalg.geqp3_p, linalg.geqrf_p,
+    linalg.hessenberg_p, linalg.householder_product_p, linalg.lu_p, linalg.ormqr_p, linalg.schur_p,
+    linalg.svd_p, linalg.triangular_solve_p, linalg.tridiagonal_p, linalg.tridiagonal_solve_p,
+]  # fmt: skip
 
-def register_plugin(library: str, options: Callable[[], Mapping[str, str]]) -> None:
+# For these, JAX's rule for a CPU works around XLA, and the plain one fuses better.
+_PLAIN_IN_DROP_IN = {"digamma", "lgamma", "select_and_scatter_add"}
+
+_calling_back = {PLATFORM}  # The platforms that are hlod.
+
+_staged_handlers: dict[str, Mapping[str, Any]] = {}
+
+Options = Callable[[], Mapping[str, str]]
+
+
+def has_started() -> bool:
+    return bool(xla_bridge._backends)
+
+
+def register_plugin(library: str, options: Options) -> None:
     add_lowerings()
+    _record_foreign_handlers()
+    _show_own_version()
     xla_bridge.register_plugin(PLATFORM, library_path=library, options=options)
     mlir._platforms_with_donation.append(PLATFORM)
+
+
+def replace_cpu(library: str, options: Options) -> None:
+    name = "hlod_cpu"  # Only jaxlib's table of plugins knows it.
+    make_client = xla_bridge.make_pjrt_c_api_client
+
+    def make_cpu() -> Any:
+        _warn_of_several_devices()
+        return make_client(name, options)
+
+    cpu = dataclasses.replace(xla_bridge._backend_factories["cpu"], factory=make_cpu)
+    _add_callbacks()
+    _show_own_version()
+    rules = mlir._platform_specific_lowerings["cpu"]
+    for primitive in [each for each in rules if each.name in _PLAIN_IN_DROP_IN]:
+        del rules[primitive]
+    _record_foreign_handlers()
+    xla_client.load_pjrt_plugin_dynamically(name, library)
+    _calling_back.add("cpu")
+    xla_bridge._backend_factories["cpu"] = cpu
+
+
+@functools.cache
+def _show_own_version() -> None:
+    """jaxlib 0.10 puts a line of its own before a plugin's version, by which programs know hlod."""
+    original = _jax.Client.platform_version
+
+    def version(client: Any) -> str:
+        return re.sub(r"^PJRT C API\n(?=hlod)", "", original.__get__(client))
+
+    setattr(_jax.Client, "platform_version", property(version))  # noqa: B010
+
+
+def _warn_of_several_devices() -> None:
+    flag = re.search(r"device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
+    if max(jax.config.values["jax_num_cpu_devices"], int(flag[1]) if flag else 0) > 1:
+        logging.getLogger("hlod").warning("hlod has one CPU device, however many are asked for.")
+
+
+def at_exit(function: Callable[[], None]) -> None:
+    """Calls it when Python ends, once JAX has waited for the runs that have effects."""
+
+    def after_effects() -> None:
+        try:
+            api.effects_barrier()
+        except jax.errors.JaxRuntimeError:
+            pass  # JAX's own handler reports it.
+        finally:
+            function()
+
+    atexit.register(after_effects)
+
+
+@functools.cache
+def _record_foreign_handlers() -> None:
+    """JAX holds registrations back until a CPU client is made. jaxlib shows only some stages."""
+
+    def register(name: str, handlers: Any, *arguments: Any) -> None:
+        _jax.register_custom_call_target(name, handlers, *arguments)
+        if isinstance(handlers, dict):
+            _staged_handlers[name] = handlers
+
+    xla_client.register_custom_call_handler("cpu", register)
+    xla_client.register_custom_type_handler("cpu", _jax.register_custom_type)
+
+
+def foreign_handlers(name: str) -> Mapping[str, Any]:
+    """Returns the capsules of a function that is registered for `cpu`, by stage."""
+    if name.startswith("xla_"):  # These are written against XLA's internals.
+        return {}
+    handlers = _staged_handlers.get(name) or xla_client.custom_call_targets("cpu").get(name)
+    return handlers if isinstance(handlers, dict) else {}
 
 
 def to_hlo(module: bytes) -> bytes:
@@ -44,10 +146,7 @@ def trace_settings() -> Hashable:
 
 
 def lower(traced: Any) -> Any:
-    """Returns a Lowered that holds all of its constants.
-
-    For a platform that it does not know, JAX emits plain HLO, and no calls to LAPACK.
-    """
+    """Returns a Lowered that holds all of its constants."""
     parameters = mlir.LoweringParameters(hoist_constants_as_args=False)
     return traced.lower(lowering_platforms=(PLATFORM,), _private_parameters=parameters)
 
@@ -63,42 +162,109 @@ def effects_of(lowered: Any) -> tuple[list[callbacks.Callback], int]:
     return list(facts["host_callbacks"]), len(facts["ordered_effects"])
 
 
+class _Rules(dict[Any, Any]):
+    """The lowerings of the platform `hlod`."""
+
+    def __contains__(self, primitive: Any) -> bool:
+        return super().__contains__(primitive) or primitive.name in _AS_ON_A_CPU
+
+    def __missing__(self, primitive: Any) -> Any:
+        return mlir._platform_specific_lowerings["cpu"][primitive]
+
+
 @functools.cache
 def add_lowerings() -> None:
     """Adds rules for the primitives that JAX lowers only for the platforms that it knows."""
     xla_bridge._nonexperimental_plugins.add(PLATFORM)  # This also makes the name a known one.
     rules = mlir._platform_specific_lowerings
-    for primitive in debugging.debug_callback_p, debugging.debug_print_p, checkify.check_p:
-        mlir.register_lowering(primitive, rules["cpu"][primitive].rule, PLATFORM)
+    rules[PLATFORM] = _Rules(rules[PLATFORM])
+    for primitive in _LINEAR_ALGEBRA:
+        rule = functools.partial(_call_lapack, primitive, rules["cpu"][primitive].rule)
+        mlir.register_lowering(primitive, rule, PLATFORM)
     _add_callbacks()
 
-    # These two need no LAPACK: they come down to products and the custom calls Qr and Eigh.
-    eigh, svd = rules["tpu"][linalg.eigh_p].rule, mlir._lowerings[linalg.svd_p].rule
-    mlir.register_lowering(linalg.eigh_p, _with_default_algorithm(eigh), PLATFORM)
-    mlir.register_lowering(linalg.svd_p, _with_default_algorithm(svd), PLATFORM)
-    solve = mlir.lower_fun(tridiagonal.solve, multiple_results=False)
-    mlir.register_lowering(linalg.tridiagonal_solve_p, solve, PLATFORM)
+
+def _call_lapack(primitive: Any, rule: Any, context: Any, *operands: Any, **options: Any) -> Any:
+    """Beyond the CPU's rule, it takes narrow floats, any algorithm, and a subset of the spectrum."""
+    if options.get("algorithm") is not linalg.SvdAlgorithm.QR and "algorithm" in options:
+        options["algorithm"] = None
+    subset = options.get("subset_by_index")
+    is_narrow = (
+        jax.dtypes.issubdtype(context.avals_in[0].dtype, np.floating)
+        and context.avals_in[0].dtype.itemsize < 4
+    )
+    if subset is None and not is_narrow:
+        return rule(context, *operands, **options)
+
+    def in_full(*arrays: Any) -> list[Any]:
+        narrow = arrays[0].dtype if is_narrow else None
+        wide = [x.astype(np.float32) if x.dtype == narrow else x for x in arrays]
+        results = jax.tree.leaves(
+            primitive.bind(*wide, **options | ({"subset_by_index": None} if subset else {}))
+        )
+        if subset:  # That is the last axis of all but the last of an SVD's three results.
+            kept = slice(*subset)
+            for i, (x, wanted) in enumerate(zip(results, context.avals_out, strict=True)):
+                if x.shape != wanted.shape:
+                    results[i] = x[..., kept, :] if i == 2 else x[..., kept]
+        return [x.astype(y.dtype) for x, y in zip(results, context.avals_out, strict=True)]
+
+    return mlir.lower_fun(in_full, multiple_results=True)(context, *operands)
 
 
-def _with_default_algorithm(rule: Any) -> Any:
-    def wrapped(context: Any, operand: Any, *, algorithm: Any = None, **parameters: Any) -> Any:
-        # The default rule for eigh ends in a call for Jacobi's algorithm.
-        kept = algorithm if algorithm is linalg.EighImplementation.JACOBI else None
-        return rule(context, operand, algorithm=kept, **parameters)
-
-    return wrapped
-
-
+@functools.cache
 def _add_callbacks() -> None:
     """Every kind of callback is lowered by one function, which refuses unknown platforms."""
     original = jax_callback.emit_python_callback
 
     @functools.wraps(original)
     def emit(ctx: Any, *args: Any, **kwargs: Any) -> Any:
-        is_ours = tuple(ctx.module_context.platforms) == (PLATFORM,)
-        return (_emit_callback if is_ours else original)(ctx, *args, **kwargs)
+        return (_emit_callback if _is_ours(ctx) else original)(ctx, *args, **kwargs)
 
     jax_callback.emit_python_callback = emit
+    jax.interpreters.mlir.emit_python_callback = emit
+
+    with_buffers = mlir._lowerings[buffer_callback.buffer_callback_p].rule
+
+    def lower_with_buffers(ctx: Any, *args: Any, **kwargs: Any) -> Any:
+        return (_emit_buffer_callback if _is_ours(ctx) else with_buffers)(ctx, *args, **kwargs)
+
+    mlir.register_lowering(buffer_callback.buffer_callback_p, lower_with_buffers)
+
+
+def _is_ours(context: Any) -> bool:
+    platforms = context.module_context.platforms
+    return len(platforms) == 1 and platforms[0] in _calling_back
+
+
+def _emit_buffer_callback(
+    context: Any,
+    *operands: Any,
+    callback: Any,
+    in_tree: Any,
+    out_tree: Any,
+    has_side_effect: bool,
+    input_output_aliases: Any,
+    **_: Any,
+) -> Sequence[Any]:
+    """The function gets NumPy arrays, which have all that it can ask of XLA's buffers."""
+    execution = types.SimpleNamespace(stage=buffer_callback.ExecutionStage.EXECUTE)
+
+    def fill(*arrays: Any) -> list[Any]:
+        inputs = list(arrays)
+        results = [np.zeros(x.shape, x.dtype) for x in context.avals_out]
+        for operand, result in input_output_aliases:
+            inputs[operand] = results[result] = np.array(arrays[operand])
+        arguments, keywords = jax.tree.unflatten(in_tree, inputs)
+        if (
+            callback(execution, jax.tree.unflatten(out_tree, results), *arguments, **keywords)
+            is not None
+        ):
+            raise ValueError("buffer_callback callback must not return any values.")
+        return results
+
+    avals = context.avals_in, context.avals_out
+    return _emit_callback(context, fill, None, operands, *avals, has_side_effect=has_side_effect)[0]
 
 
 def _emit_callback(
@@ -117,9 +283,9 @@ def _emit_callback(
 
     context.module_context.add_host_callback(checked)  # The executable then keeps it alive.
     tokens = [token] if token else []
-    types = [ir.RankedTensorType.get(x.shape, mlir.dtype_to_ir_type(x.dtype)) for x in result_avals]
+    kinds = [ir.RankedTensorType.get(x.shape, mlir.dtype_to_ir_type(x.dtype)) for x in result_avals]
     results = stablehlo.CustomCallOp(
-        [each.type for each in tokens] + types,
+        [each.type for each in tokens] + kinds,
         [*tokens, *operands],
         call_target_name=ir.StringAttr.get(callbacks.TARGET),
         has_side_effect=ir.BoolAttr.get(has_side_effect),

@@ -1,43 +1,72 @@
 """The entry point through which JAX finds the PJRT plugin. docs/jax.md is the guide."""
 
-import ctypes
+import functools
+import logging
 import os
-import traceback
-from collections.abc import Callable
-from typing import Any
 
-import grpc
-import jax
-
-from hlod import arrays, callbacks, native
+from hlod import errors, forks, native
 from hlod.channel import read_file
 from hlod.client import find_daemon
-from hlod.protos import service_pb2 as pb
+
+_SUPPORTED = "JAX 0.10.2 to 0.12.2"
+_OFF = ("", "0", "false", "no", "off")
+
+_log = logging.getLogger("hlod")
+_is_drop_in = False
+
+
+def enable() -> None:
+    """Makes hlod JAX's `cpu` platform, as HLOD=1 does. Call it before JAX first uses a device."""
+    global _is_drop_in
+    if _is_drop_in:
+        return
+    try:
+        from hlod import jax_hooks, jax_internals
+
+        if jax_internals.has_started():
+            raise errors.invalid("hlod.enable() must come before JAX first uses a device")
+        jax_hooks.install()
+        jax_internals.replace_cpu(native.PATH, functools.partial(_options, "cpu"))
+    except (ImportError, AttributeError, KeyError, TypeError) as error:
+        raise errors.invalid(
+            f"hlod supports {_SUPPORTED}, and cannot take the place of this one's CPU: {error!r}"
+        ) from error
+    _is_drop_in = True
 
 
 def initialize() -> None:
-    """Does nothing unless JAX_PLATFORMS names hlod, since JAX starts every platform that it has."""
+    """JAX calls this before it starts its platforms. It does nothing unless a mode is on."""
+    import jax
+
     platforms = (jax.config.values["jax_platforms"] or "").split(",")
-    if "hlod" not in platforms:
-        return
-    from hlod import jax_internals
+    switch = os.environ.get("HLOD")
+    if (switch or "").strip().lower() not in _OFF:
+        try:
+            enable()
+        except errors.Error as error:
+            # JAX would only log it, and go on with XLA. It stops at a platform that it lacks.
+            jax.config.update("jax_platforms", error.message.replace(",", ";"))
+            return
+    if "hlod" in platforms:
+        from hlod import jax_hooks, jax_internals
 
-    if "cpu" not in platforms:  # JAX puts the arguments of host callbacks there.
-        jax.config.update("jax_platforms", ",".join([*platforms, "cpu"]))
-    version = (ctypes.c_int64 * 3)(*jax_internals.stablehlo_version())
-    _hooks.append(_hook(jax_internals.to_hlo, "JAX cannot express the program as HLO"))
-    _hooks.append(_hook(_call_back, "a host callback failed"))
-    native.library().hlod_set_hooks(*_hooks, version)
-    jax_internals.register_plugin(native.PATH, _options)
+        if "cpu" not in platforms:  # JAX puts the arguments of host callbacks there.
+            jax.config.update("jax_platforms", ",".join([*platforms, "cpu"]))
+        jax_hooks.install()
+        jax_internals.register_plugin(native.PATH, functools.partial(_options, "hlod"))
+    elif (
+        os.environ.get("HLOD_SERVER")
+        and switch is None
+        and not (_is_drop_in or forks.open_channels)
+    ):
+        _log.warning("HLOD_SERVER is set, but JAX runs on XLA: set HLOD=1 to use hlod, or HLOD=0.")
 
 
-_hooks: list[Any] = []  # The library calls them until the process ends.
-
-
-def _options() -> dict[str, str]:
+def _options(platform: str) -> dict[str, str]:
     address, credentials = find_daemon()
     files = {name: getattr(credentials, name) for name in ["tls_ca", "tls_cert", "tls_key"]}
     return {
+        "platform": platform,
         "server": address,
         "execute": os.environ.get("HLOD_EXECUTE", ""),
         "devices": os.environ.get("HLOD_DEVICES", ""),
@@ -45,23 +74,3 @@ def _options() -> dict[str, str]:
         "tls": "1" if credentials.tls else "",
         **{name: (read_file(path) or b"").decode() for name, path in files.items()},
     }
-
-
-def _call_back(outfeed: bytes) -> bytes:
-    results = callbacks.call([arrays.from_tensor(x) for x in pb.Feed.FromString(outfeed).leaves])
-    return pb.Feed(leaves=map(arrays.to_tensor, results)).SerializeToString()
-
-
-def _hook(function: Callable[[bytes], bytes], failure: str) -> Any:
-    library = native.library()
-
-    # ctypes only prints what a hook raises. No call follows the `try`, so no Ctrl-C is lost.
-    def call(question: int, size: int, destination: int) -> None:
-        try:
-            answer = function(ctypes.string_at(question, size))
-            library.hlod_answer(destination, 0, answer, len(answer))
-        except BaseException:
-            answer = f"{failure}: {traceback.format_exc()}".encode(errors="replace")
-            library.hlod_answer(destination, grpc.StatusCode.UNKNOWN.value[0], answer, len(answer))
-
-    return native.Hook(call)

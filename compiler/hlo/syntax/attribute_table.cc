@@ -33,4 +33,11 @@ absl::Span<const std::string_view> SpellingsOf(FusionKind) {
   return kSpellings;
 }
 
+absl::Span<const std::string_view> SpellingsOf(CallingConvention) {
+  static constexpr std::string_view kSpellings[] = {
+      "API_VERSION_UNSPECIFIED", "API_VERSION_ORIGINAL", "API_VERSION_STATUS_RETURNING",
+      "API_VERSION_STATUS_RETURNING_UNIFIED", "API_VERSION_TYPED_FFI"};
+  return kSpellings;
+}
+
 }  // namespace hlod

@@ -42,6 +42,7 @@ absl::Span<const std::string_view> SpellingsOf(Distribution);
 absl::Span<const std::string_view> SpellingsOf(RngAlgorithm);
 absl::Span<const std::string_view> SpellingsOf(TransposeMode);
 absl::Span<const std::string_view> SpellingsOf(FusionKind);
+absl::Span<const std::string_view> SpellingsOf(CallingConvention);
 
 template <typename Enum>
 std::string_view SpellingOf(Enum value) {
@@ -226,6 +227,7 @@ void ForEachAttribute(MaybeConstInstruction& instruction, Visitor visit) {
       optional("custom_call_has_side_effect", fields().custom_call_has_side_effect);
       optional("operand_layout_constraints", OperandLayouts{});
       optional("output_to_operand_aliasing", fields().output_aliases);
+      optional("api_version", fields().api_version);
       optional("laid_out", fields().is_laid_out);
       optional("called_computations", AllCallees{});
       optional("backend_config", fields().config);

@@ -27,7 +27,6 @@ namespace {
 
 // Attributes that cannot change a result on one device, for the reasons in protos/hlo.proto.
 constexpr std::string_view kIgnoredAttributes[] = {
-    "api_version",
     "backend_config",
     "channel_id",
     "constrain_layout",

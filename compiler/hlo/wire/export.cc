@@ -25,6 +25,8 @@ void ExportCustomCall(const Instruction& call, InstructionProto& proto) {
   proto.set_custom_call_target(fields.custom_call_target);
   proto.set_custom_call_has_side_effect(fields.custom_call_has_side_effect);
   proto.set_backend_config(fields.config);
+  proto.set_custom_call_api_version(
+      static_cast<int32_t>(std::max(fields.api_version, CallingConvention::kOriginal)));
   proto.set_laid_out(fields.is_laid_out);
   for (const OutputAlias& alias : fields.output_aliases) {
     xla::OutputOperandAliasing& added = *proto.add_output_operand_aliasing();

@@ -138,6 +138,11 @@ absl::Status ImportCustomCall(const xla::HloInstructionProto& proto, Instruction
   fields.custom_call_target = proto.custom_call_target();
   fields.custom_call_has_side_effect = proto.custom_call_has_side_effect();
   fields.is_laid_out = proto.laid_out();
+  HLOD_RETURN_IF_ERROR(
+      ImportEnum("api version", proto.custom_call_api_version(), fields.api_version));
+  // XLA's text leaves this one out, and both forms of a module must have one key.
+  if (fields.api_version == CallingConvention::kOriginal)
+    fields.api_version = CallingConvention::kUnspecified;
   for (const xla::OutputOperandAliasing& alias : proto.output_operand_aliasing()) {
     fields.output_aliases.push_back({ToDims(alias.output_shape_index()), alias.operand_index(),
                                      ToDims(alias.operand_shape_index())});

@@ -41,33 +41,6 @@ Instruction* Zeros(const Shape& shape, Builder& b) {
   return b.FromLeaves(shape, leaves);
 }
 
-// Every array is row-major, so a routine that wants another order gets a transpose. That is
-// reshaped back, which moves nothing, so that the routine still sees the sizes that it expects:
-//
-//   call(x: f32[2,3]{0,1}) => call(reshape(transpose(x): f32[3,2]): f32[2,3])
-Instruction* LayOutCall(const Instruction& call, Builder& b) {
-  if (call.attributes().layouts.empty() || call.attributes().is_laid_out) return nullptr;
-  auto layout = call.attributes().layouts.begin();
-  auto next_order = [&] {
-    const Dims& minor_to_major = *layout++;
-    return Dims(minor_to_major.rbegin(), minor_to_major.rend());
-  };
-  Instruction laid_out = call;
-  laid_out.mutable_attributes().is_laid_out = true;
-  for (Instruction*& operand : laid_out.operands) {
-    std::vector<Instruction*> leaves = b.Leaves(operand);
-    for (Instruction*& leaf : leaves)
-      leaf = b.Reshape(b.Transpose(leaf, next_order()), leaf->shape.dims());
-    operand = b.FromLeaves(operand->shape, leaves);
-  }
-  std::vector<Instruction*> results = b.Leaves(b.Add(std::move(laid_out)));
-  for (Instruction*& leaf : results) {
-    const Dims order = next_order();
-    leaf = b.Transpose(b.Reshape(leaf, Pick(leaf->shape.dims(), order)), InversePermutation(order));
-  }
-  return b.FromLeaves(call.shape, results);
-}
-
 Instruction* Expand(const Instruction& instruction, const PassTuning& tuning, Module& module,
                     Builder& b) {
   switch (instruction.opcode) {
@@ -100,7 +73,7 @@ Instruction* Expand(const Instruction& instruction, const PassTuning& tuning, Mo
     case Opcode::kReduceScatter:
       return PassThrough(instruction, b);
     case Opcode::kCustomCall:
-      return IsAnnotation(instruction) ? PassThrough(instruction, b) : LayOutCall(instruction, b);
+      return IsAnnotation(instruction) ? PassThrough(instruction, b) : nullptr;
     case Opcode::kGetDimensionSize: {
       const Shape& shape = instruction.operand(0)->shape;
       const int64_t dim = instruction.dimensions[0];

@@ -16,7 +16,7 @@ absl::StatusOr<bool> ExpandBitcasts(Module& module);
 
 // Batch norm, cholesky, triangular-solve, random numbers, select-and-scatter, the calls of
 // ExpandCustomCalls, and all that does nothing on one device: collectives, domains and sharding
-// annotations. Any other custom call is a library call, whose arrays it puts in their layouts.
+// annotations.
 absl::StatusOr<bool> ExpandOperations(Module& module, const PassTuning& tuning);
 
 // Its rules.

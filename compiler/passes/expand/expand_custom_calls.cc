@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "compiler/hlo/annotations.h"
 #include "compiler/rewrite/rewrite.h"
 
 namespace hlod {
@@ -112,6 +113,33 @@ Expanded Callback(const Instruction& call, Module& /*module*/, Builder& b) {
   return b.FromLeaves(call.shape, results);
 }
 
+// Every array is row-major, so a routine that wants another order gets a transpose. That is
+// reshaped back, which moves nothing, so that the routine still sees the sizes that it expects:
+//
+//   call(x: f32[2,3]{0,1}) => call(reshape(transpose(x): f32[3,2]): f32[2,3])
+Instruction* LayOutCall(const Instruction& call, Builder& b) {
+  if (call.attributes().layouts.empty() || call.attributes().is_laid_out) return nullptr;
+  auto layout = call.attributes().layouts.begin();
+  auto next_order = [&] {
+    const Dims& minor_to_major = *layout++;
+    return Dims(minor_to_major.rbegin(), minor_to_major.rend());
+  };
+  Instruction laid_out = call;
+  laid_out.mutable_attributes().is_laid_out = true;
+  for (Instruction*& operand : laid_out.operands) {
+    std::vector<Instruction*> leaves = b.Leaves(operand);
+    for (Instruction*& leaf : leaves)
+      leaf = b.Reshape(b.Transpose(leaf, next_order()), leaf->shape.dims());
+    operand = b.FromLeaves(operand->shape, leaves);
+  }
+  std::vector<Instruction*> results = b.Leaves(b.Add(std::move(laid_out)));
+  for (Instruction*& leaf : results) {
+    const Dims order = next_order();
+    leaf = b.Transpose(b.Reshape(leaf, Pick(leaf->shape.dims(), order)), InversePermutation(order));
+  }
+  return b.FromLeaves(call.shape, results);
+}
+
 struct Expansion {
   std::string_view target;
   Expanded (*expand)(const Instruction& call, Module& module, Builder& b);
@@ -127,7 +155,8 @@ constexpr Expansion kExpansions[] = {
 Expanded Expand(const Instruction& call, Module& module, Builder& b) {
   const auto* found =
       std::ranges::find(kExpansions, call.attributes().custom_call_target, &Expansion::target);
-  return found != std::end(kExpansions) ? found->expand(call, module, b) : nullptr;
+  if (found != std::end(kExpansions)) return found->expand(call, module, b);
+  return IsAnnotation(call) ? nullptr : LayOutCall(call, b);
 }
 
 }  // namespace

@@ -19,6 +19,8 @@ namespace hlod {
 //
 // hlod.callback calls the client. It becomes an outfeed of its backend_config, as an s64[], and the
 // arrays among its operands, and then an infeed of the arrays in its shape, if there are any.
+//
+// Any other call is a library routine's, and gets its arrays in the layouts that it asks for.
 absl::StatusOr<bool> ExpandCustomCalls(Module& module);
 
 // Its rules, for calls that it has checked and whose matrices have elements.

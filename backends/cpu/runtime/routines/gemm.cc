@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "backends/cpu/runtime/float_mode.h"
+#include "backends/cpu/runtime/lapack/openblas.h"
 #include "backends/cpu/runtime/routines/vectors.h"
 #include "compiler/hlo/shape.h"
-#include "dnnl_threadpool.h"
 
 namespace hlod::cpu {
 namespace {
@@ -378,7 +378,7 @@ template <typename T>
   Multiply<T, 64, PanelBytes(kAvx512Isa) / 64>(gemm);
 }
 
-// Once every side is long, oneDNN's deeper blocking is faster.
+// Once every side is long, OpenBLAS's deeper blocking is faster.
 template <GemmFunction kOwn>
 void MultiplyFloats(const Gemm& g) {
   constexpr int64_t kMinSide = 512;
@@ -388,13 +388,19 @@ void MultiplyFloats(const Gemm& g) {
                      (a_depth == 1 ? a_row >= g.depth : a_row == 1 && a_depth >= g.rows) &&
                      (g.b_column_stride == 1 || g.b_depth_stride == 1);
   if (!plain || g.is_pinned || std::min({g.rows, g.columns, g.depth}) < kMinSide) return kOwn(g);
+  const int64_t a_stride = std::max(a_row, a_depth);
+  const int64_t b_stride = std::max(g.b_depth_stride, g.b_column_stride);
+  if (std::max({a_stride, b_stride, g.c_row_stride, g.rows, g.columns}) > INT32_MAX ||
+      !lapack::LoadOpenBlas().ok())
+    return kOwn(g);
   const ScopedFloatMode mode(ScopedFloatMode::kFlushSubnormals);
-  const dnnl_status_t status = dnnl_threadpool_interop_sgemm(
-      a_depth == 1 ? 'N' : 'T', g.b_column_stride == 1 ? 'N' : 'T', g.rows, g.columns, g.depth, 1,
-      static_cast<const float*>(g.a) + g.first_row * a_row, std::max(a_row, a_depth),
-      static_cast<const float*>(g.b), std::max(g.b_depth_stride, g.b_column_stride), 0,
-      static_cast<float*>(g.c), g.c_row_stride, nullptr);
-  if (status != dnnl_success) kOwn(g);  // It allocates, and may be refused.
+  // BLAS is column-major, so it works out the transpose: b' * a'.
+  static const lapack::Fortran<float> kGemm("gemm");
+  auto size = [](int64_t value) { return static_cast<int>(value); };
+  kGemm(g.b_column_stride == 1 ? 'N' : 'T', a_depth == 1 ? 'N' : 'T', size(g.columns), size(g.rows),
+        size(g.depth), 1.0F, g.b, size(b_stride),
+        static_cast<const float*>(g.a) + g.first_row * a_row, size(a_stride), 0.0F, g.c,
+        size(g.c_row_stride));
 }
 
 // Adding one block of the depth after another to c drifts once there are thousands. So a deeper

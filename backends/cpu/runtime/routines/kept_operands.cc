@@ -34,7 +34,9 @@ void KeptOperands::AddStep(const wire::Step& step, int64_t tiles) {
   auto add_sequence = [&](int32_t number, int64_t tiles_inside) {
     for (const wire::Step& each : program_.sequences(number).steps()) AddStep(each, tiles_inside);
   };
-  if (step.library_call().routine() == routines::kMatrixProduct) AddProduct(step, tiles);
+  if (step.library_call().routine() == routines::kMatrixProduct &&
+      !step.library_call().is_foreign())
+    AddProduct(step, tiles);
   if (step.has_tiles()) add_sequence(step.tiles().body(), step.tiles().count());
   if (step.has_loop()) {
     if (!step.loop().has_trips()) add_sequence(step.loop().condition(), 1);

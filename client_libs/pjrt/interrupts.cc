@@ -1,0 +1,80 @@
+#include "client_libs/pjrt/interrupts.h"
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <mutex>
+#include <thread>
+
+#include "client_libs/pjrt/hooks.h"
+
+namespace hlod::pjrt {
+namespace {
+
+constexpr std::chrono::milliseconds kTick(100);
+constexpr std::chrono::seconds kGrace(1);
+
+// Each signal starts a generation of runs, with a flag of its own.
+std::array<CancelFlag, 1024> flags;
+std::atomic<uint32_t> generation = 0;
+std::atomic<bool> is_stopped = false;
+struct sigaction pythons_action;
+
+CancelFlag& FlagOf(uint32_t number) { return flags[number % flags.size()]; }
+
+void StartGeneration() {
+  FlagOf(generation + 1) = false;
+  ++generation;
+}
+
+void OnInterrupt(int number) {
+  StartGeneration();
+  pythons_action.sa_handler(number);
+}
+
+// Python puts its own handler back whenever a program sets one, as a notebook does for each cell.
+void StepInFront() {
+  struct sigaction present = {};
+  sigaction(SIGINT, nullptr, &present);
+  if (present.sa_handler != pythons_action.sa_handler) return;
+  present.sa_handler = OnInterrupt;
+  sigaction(SIGINT, &present, nullptr);
+}
+
+void Watch() {
+  uint32_t spared = 0;  // The first generation that has not been cancelled.
+  for (uint32_t handled = 0; !is_stopped; std::this_thread::sleep_for(kTick)) {
+    StepInFront();
+    const uint32_t interrupted = generation;
+    if (interrupted == handled) continue;
+    const bool cancels = !is_stopped && SigintInterrupts();
+    std::this_thread::sleep_for(kGrace);
+    for (; cancels && spared != interrupted; ++spared) FlagOf(spared) = true;
+    handled = interrupted;
+  }
+}
+
+}  // namespace
+
+void WatchForInterrupts() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    sigaction(SIGINT, nullptr, &pythons_action);
+    if (pythons_action.sa_handler == SIG_DFL || pythons_action.sa_handler == SIG_IGN) return;
+    StepInFront();
+    std::thread(Watch).detach();
+  });
+}
+
+const CancelFlag* InterruptFlag() { return &FlagOf(generation); }
+
+void StopWatching() {
+  is_stopped = true;
+  for (CancelFlag& flag : flags) flag = true;
+  StartGeneration();
+}
+
+}  // namespace hlod::pjrt
+
+extern "C" void hlod_stop_runs() { hlod::pjrt::StopWatching(); }
