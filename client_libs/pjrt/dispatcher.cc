@@ -3,7 +3,11 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <cstdlib>
+#include <tuple>
 #include <vector>
+
+#include "client_libs/pjrt/interrupts.h"
 
 namespace hlod::pjrt {
 namespace {
@@ -23,12 +27,20 @@ std::atomic<bool> is_forked = false;
 std::atomic<bool> has_loans = false;
 thread_local bool is_queues_thread = false;
 
+Dispatcher& TheDispatcher();
+
+void Drain() {
+  if (CanDispatch()) TheDispatcher().queue.Drain();
+}
+
 Dispatcher& TheDispatcher() {
   static Dispatcher* const dispatcher = [] {
-    auto drain = [] {
-      if (!is_forked && !is_queues_thread) TheDispatcher().queue.Drain();
-    };
-    pthread_atfork(drain, nullptr, [] { is_forked = true; });
+    pthread_atfork(Drain, nullptr, [] { is_forked = true; });
+    // By now nothing can read a result, and the libraries that a run uses are about to go.
+    std::ignore = std::atexit([] {
+      CancelAllRuns();
+      Drain();
+    });
     return new Dispatcher;
   }();
   return *dispatcher;

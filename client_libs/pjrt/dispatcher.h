@@ -1,3 +1,5 @@
+// The queue of this process's runs. A fork waits for it, so that the child can read every array.
+
 #ifndef HLOD_CLIENT_LIBS_PJRT_DISPATCHER_H_
 #define HLOD_CLIENT_LIBS_PJRT_DISPATCHER_H_
 
@@ -10,9 +12,7 @@
 
 namespace hlod::pjrt {
 
-// The queue of this process's runs. A fork waits for it, so that the child can read every array.
-
-// Whether there is one. A forked child lacks its thread.
+// False in a forked child, which lacks the queue's thread, and on that thread itself.
 bool CanDispatch();
 
 // Waits while a few dozen runs are in flight, or so many that they would take half a second.

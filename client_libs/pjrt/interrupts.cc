@@ -61,7 +61,9 @@ void WatchForInterrupts() {
   static std::once_flag once;
   std::call_once(once, [] {
     sigaction(SIGINT, nullptr, &pythons_action);
-    if (pythons_action.sa_handler == SIG_DFL || pythons_action.sa_handler == SIG_IGN) return;
+    if (pythons_action.sa_handler == SIG_DFL || pythons_action.sa_handler == SIG_IGN ||
+        (pythons_action.sa_flags & SA_SIGINFO) != 0)
+      return;
     StepInFront();
     std::thread(Watch).detach();
   });
@@ -69,12 +71,11 @@ void WatchForInterrupts() {
 
 const CancelFlag* InterruptFlag() { return &FlagOf(generation); }
 
-void StopWatching() {
-  is_stopped = true;
+void CancelAllRuns() {
   for (CancelFlag& flag : flags) flag = true;
-  StartGeneration();
 }
 
 }  // namespace hlod::pjrt
 
-extern "C" void hlod_stop_runs() { hlod::pjrt::StopWatching(); }
+// Python calls this as it ends, since it can then answer nothing more.
+extern "C" void hlod_stop_watching() { hlod::pjrt::is_stopped = true; }

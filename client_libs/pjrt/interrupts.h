@@ -14,8 +14,8 @@ void WatchForInterrupts();
 // For a run that starts now.
 const CancelFlag* InterruptFlag();
 
-// Cancels all runs that have started, and asks Python nothing more. It is for the end of Python.
-void StopWatching();
+// For the end of the process.
+void CancelAllRuns();
 
 }  // namespace hlod::pjrt
 

@@ -12,7 +12,7 @@ from pathlib import Path
 FLAX_EXAMPLE = Path(__file__).parents[2] / "examples/flax_training.py"
 WAYS = {
     "XLA:CPU": {"JAX_PLATFORMS": "cpu"},
-    "hlod, local": {"JAX_PLATFORMS": "hlod", "HLOD_EXECUTE": "local"},
+    "hlod, drop-in": {"JAX_PLATFORMS": "cpu", "HLOD": "1"},
     "hlod, remote": {"JAX_PLATFORMS": "hlod", "HLOD_EXECUTE": "remote"},
 }
 BATCHES, CALLS = 15, 2000

@@ -109,6 +109,15 @@ except KeyboardInterrupt:
     assert run(script).stdout == "True\n"
 
 
+def test_an_exit_handler_can_read_a_result_that_is_still_running():
+    script = """
+import atexit
+atexit.register(lambda: print(np.asarray(y)[0]))
+step = lambda _, x: jnp.sqrt(x * x) + 1
+y = jax.jit(lambda x: jax.lax.fori_loop(0, 3000, step, x))(jnp.zeros(1 << 18))"""
+    assert run(script).stdout == "3000.0\n"
+
+
 def test_a_program_ends_though_a_run_has_not():
     script = (
         "jax.jit(lambda x: jax.lax.while_loop(lambda x: x[0] < 2, jnp.sin, x))(jnp.zeros(1 << 18))"

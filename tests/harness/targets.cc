@@ -65,7 +65,7 @@ absl::StatusOr<Loaded> CompileFor(std::string_view target, Module module, Dims s
                                   const RunSettings& settings) {
   const bool is_eager = absl::ConsumeSuffix(&target, kEagerSuffix);
   CompileOptions options = {.verify_passes = true, .on_change = settings.on_change};
-  module.NumberOrigins();
+  if (module.entry()->root()->origin < 0) module.NumberOrigins();
   Loaded loaded;
   if (target == kInterpreterTarget) {
     HLOD_ASSIGN_OR_RETURN(loaded.compiled, interpreter::Compile(std::move(module), options));

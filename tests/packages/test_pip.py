@@ -23,6 +23,14 @@ for _ in range(200):
 print(w.device.platform, [round(each, 3) for each in w.tolist()])
 """
 
+# With hlod's copy of OpenBLAS and NumPy's in one process.
+SPECTRUM = """
+import jax, numpy as np
+
+a = np.float32([[2, 1], [1, 2]])
+print(jax.devices()[0].client.platform_version[:4], jax.numpy.linalg.eigvalsh(a), np.linalg.eigvalsh(a))
+"""
+
 
 def check_installed(requirement, folder):
     outside = {k: v for k, v in os.environ.items() if not re.match("PYTHON|GRPC_PYTHON|HLOD", k)}
@@ -39,12 +47,15 @@ def check_installed(requirement, folder):
     for place in ["remote", "local"]:
         trained = run("python", "-c", TRAINING, JAX_PLATFORMS="hlod", HLOD_EXECUTE=place)
         assert trained == "hlod [1.0, -2.0, 3.0]\n"
+    assert run("python", "-c", TRAINING, HLOD="1") == "cpu [1.0, -2.0, 3.0]\n"
+    assert run("python", "-c", SPECTRUM, HLOD="1") == "hlod [1. 3.] [1. 3.]\n"
     assert run("python", "-c", "import hlod; print(int(hlod.jit(lambda x: x * 6)(7)))") == "42\n"
     assert "0 damaged" in run("hlod", "cache", "verify")
 
 
 def test_the_wheel_trains_a_model(packages, tmp_path):
     (wheel,) = packages.glob("*.whl")
+    assert wheel.stat().st_size < 100e6
     check_installed(wheel, tmp_path)
 
 

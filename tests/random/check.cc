@@ -95,6 +95,7 @@ std::optional<Fault> FindFault(const Case& test, absl::Span<const std::string> t
   }
   // The pipeline folds as it simplifies, so this pass is checked apart, on the interpreter.
   Module folded = test.module.Clone();
+  folded.NumberOrigins();  // They key each `rng`, and folding moves instructions.
   std::vector<std::pair<const Module*, std::string>> runs;
   if (FoldConstants(folded).value_or(false)) {
     if (settings.on_change) settings.on_change("fold-constants");

@@ -1,5 +1,6 @@
 """What the plugin asks of Python. client_libs/pjrt/hooks.h is the other side."""
 
+import atexit
 import ctypes
 import logging
 import os
@@ -33,7 +34,7 @@ def install() -> None:
         ]
     )
     native.library().hlod_set_hooks((native.Hook * len(_hooks))(*_hooks), version)
-    jax_internals.at_exit(native.library().hlod_stop_runs)
+    atexit.register(native.library().hlod_stop_watching)
 
 
 def _call_back(outfeed: bytes) -> bytes:

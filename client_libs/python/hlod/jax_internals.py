@@ -1,6 +1,5 @@
 """Everything that the package needs of JAX's private names, which any release may change."""
 
-import atexit
 import dataclasses
 import functools
 import logging
@@ -13,7 +12,7 @@ from typing import Any
 import jax
 import jax.interpreters.mlir
 import numpy as np
-from jax._src import api, buffer_callback, config, xla_bridge
+from jax._src import buffer_callback, config, xla_bridge
 from jax._src import callback as jax_callback
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
@@ -90,20 +89,6 @@ def _warn_of_several_devices() -> None:
     flag = re.search(r"device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
     if max(jax.config.values["jax_num_cpu_devices"], int(flag[1]) if flag else 0) > 1:
         logging.getLogger("hlod").warning("hlod has one CPU device, however many are asked for.")
-
-
-def at_exit(function: Callable[[], None]) -> None:
-    """Calls it when Python ends, once JAX has waited for the runs that have effects."""
-
-    def after_effects() -> None:
-        try:
-            api.effects_barrier()
-        except jax.errors.JaxRuntimeError:
-            pass  # JAX's own handler reports it.
-        finally:
-            function()
-
-    atexit.register(after_effects)
 
 
 @functools.cache

@@ -15,7 +15,7 @@ Hook = ctypes.CFUNCTYPE(None, c_void_p, c_size_t, c_void_p)
 # The result, and then the parameters.
 _FUNCTIONS: dict[str, list[Any]] = {
     "hlod_set_hooks": [None, POINTER(Hook), POINTER(c_int64)],
-    "hlod_stop_runs": [None],
+    "hlod_stop_watching": [None],
     "hlod_answer": [None, c_void_p, c_int, c_char_p, c_size_t],
     "hlod_output": [c_void_p, POINTER(c_size_t)],
     "hlod_local_architecture": [c_int],
