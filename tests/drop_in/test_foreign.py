@@ -60,5 +60,5 @@ def test_state_tasks_and_futures():
 def test_errors():
     with pytest.raises(jax.errors.JaxRuntimeError, match="INVALID_ARGUMENT: it takes a matrix"):
         jax.ffi.ffi_call("running_sum", X[0])(X[0]).block_until_ready()
-    with pytest.raises(jax.errors.JaxRuntimeError, match="unheard_of .* no FFI handler"):
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"unheard_of .* no FFI handler"):
         jax.ffi.ffi_call("unheard_of", X)(X)

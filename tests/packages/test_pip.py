@@ -28,7 +28,8 @@ SPECTRUM = """
 import jax, numpy as np
 
 a = np.float32([[2, 1], [1, 2]])
-print(jax.devices()[0].client.platform_version[:4], jax.numpy.linalg.eigvalsh(a), np.linalg.eigvalsh(a))
+version = jax.devices()[0].client.platform_version
+print(version[:4], jax.numpy.linalg.eigvalsh(a), np.linalg.eigvalsh(a))
 """
 
 

@@ -195,9 +195,9 @@ def find_daemon(
 
 def _set_module(request: pb.CompileRequest | pb.InferValuesRequest, module: Module) -> None:
     if hasattr(module, "compiler_ir"):
-        from hlod import jax_internals
+        from hlod.jax_internals import programs
 
-        if jax_internals.has_hoisted_constants(module):
+        if programs.has_hoisted_constants(module):
             raise errors.invalid(
                 "JAX has left the function's large constants out of the module; use hlod.jit, or "
                 "set jax_embedded_constants_max_bytes to -1 before lowering"

@@ -85,7 +85,7 @@ class JitFunction:
     ) -> tuple[_Compiled, list[Any]]:
         import jax
 
-        from hlod import jax_internals
+        from hlod.jax_internals import programs
 
         given: dict[int | str, Any] = dict(enumerate(args))
         given.update((name, kwargs[name]) for name in sorted(kwargs))
@@ -97,7 +97,7 @@ class JitFunction:
             (place, type(value), value) for place, value in given.items() if place in static
         )
         client = self._client or _client_of(leaves) or _default_client()
-        key = (client, tree, *places, statics, *types, jax_internals.trace_settings())
+        key = (client, tree, *places, statics, *types, programs.trace_settings())
         if (compiled := self._compiled.get(key)) is None:
             abstract = [jax.ShapeDtypeStruct(s, d, weak_type=weak) for s, d, weak in types]
             given.update(zip(places, jax.tree.unflatten(tree, abstract), strict=True))
@@ -117,18 +117,18 @@ class JitFunction:
     def _compile(self, client: Client, given: dict[int | str, Any]) -> _Compiled:
         import jax
 
-        from hlod import jax_internals
+        from hlod.jax_internals import lowerings, programs
 
-        jax_internals.add_lowerings()
+        lowerings.add_lowerings()
         args = [value for place, value in given.items() if isinstance(place, int)]
         kwargs = {place: value for place, value in given.items() if isinstance(place, str)}
         static, donated = (_from_start(each, len(args)) for each in [self._static, self._donated])
         outside = _is_tracing.set(True)
         try:
-            lowered = jax_internals.lower(self._jitted().trace(*args, **kwargs))
+            lowered = programs.lower(self._jitted().trace(*args, **kwargs))
         finally:
             _is_tracing.reset(outside)
-        host_callbacks, tokens = jax_internals.effects_of(lowered)
+        host_callbacks, tokens = programs.effects_of(lowered)
         # The daemon pairs donated leaves with results, so we only name them.
         owners = [
             place

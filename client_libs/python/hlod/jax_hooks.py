@@ -12,7 +12,8 @@ from typing import Any
 
 import grpc
 
-from hlod import arrays, callbacks, embedded, jax_internals, native
+from hlod import arrays, callbacks, embedded, native
+from hlod.jax_internals import foreign, programs
 from hlod.protos import service_pb2 as pb
 
 _log = logging.getLogger("hlod")
@@ -23,10 +24,10 @@ _has_warned = False
 def install() -> None:
     if _hooks:
         return
-    version = (ctypes.c_int64 * 3)(*jax_internals.stablehlo_version())
+    version = (ctypes.c_int64 * 3)(*programs.stablehlo_version())
     _hooks.extend(
         [
-            _hook(jax_internals.to_hlo, "JAX cannot express the program as HLO"),
+            _hook(programs.to_hlo, "JAX cannot express the program as HLO"),
             _hook(_call_back, "a host callback failed"),
             _hook(_find_foreign_function, "JAX's foreign functions cannot be read"),
             _hook(_private_daemon, "no daemon is left to compile"),
@@ -47,7 +48,7 @@ def _find_foreign_function(name: bytes) -> bytes:
     address_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
         ("PyCapsule_GetPointer", ctypes.pythonapi)
     )
-    capsules = jax_internals.foreign_handlers(name.decode())
+    capsules = foreign.handlers_of(name.decode())
     stages = ["instantiate", "prepare", "initialize", "execute"]
     return struct.pack(
         "4P", *(address_of(capsules[x], None) if x in capsules else 0 for x in stages)

@@ -21,12 +21,13 @@ def enable() -> None:
     if _is_drop_in:
         return
     try:
-        from hlod import jax_hooks, jax_internals
+        from hlod import jax_hooks
+        from hlod.jax_internals import platforms
 
-        if jax_internals.has_started():
+        if platforms.has_started():
             raise errors.invalid("hlod.enable() must come before JAX first uses a device")
         jax_hooks.install()
-        jax_internals.replace_cpu(native.PATH, functools.partial(_options, "cpu"))
+        platforms.replace_cpu(native.PATH, functools.partial(_options, "cpu"))
     except (ImportError, AttributeError, KeyError, TypeError) as error:
         raise errors.invalid(
             f"hlod supports {_SUPPORTED}, and cannot take the place of this one's CPU: {error!r}"
@@ -38,22 +39,23 @@ def initialize() -> None:
     """JAX calls this before it starts its platforms. It does nothing unless a mode is on."""
     import jax
 
-    platforms = (jax.config.values["jax_platforms"] or "").split(",")
+    names = (jax.config.values["jax_platforms"] or "").split(",")
     switch = os.environ.get("HLOD")
     if (switch or "").strip().lower() not in _OFF:
         try:
             enable()
-        except errors.Error as error:
+        except Exception as error:
             # JAX would only log it, and go on with XLA. It stops at a platform that it lacks.
-            jax.config.update("jax_platforms", error.message.replace(",", ";"))
+            jax.config.update("jax_platforms", f"HLOD=1: {error}".replace(",", ";"))
             return
-    if "hlod" in platforms:
-        from hlod import jax_hooks, jax_internals
+    if "hlod" in names:
+        from hlod import jax_hooks
+        from hlod.jax_internals import platforms
 
-        if "cpu" not in platforms:  # JAX puts the arguments of host callbacks there.
-            jax.config.update("jax_platforms", ",".join([*platforms, "cpu"]))
+        if "cpu" not in names:  # JAX puts the arguments of host callbacks there.
+            jax.config.update("jax_platforms", ",".join([*names, "cpu"]))
         jax_hooks.install()
-        jax_internals.register_plugin(native.PATH, functools.partial(_options, "hlod"))
+        platforms.register_plugin(native.PATH, functools.partial(_options, "hlod"))
     elif (
         os.environ.get("HLOD_SERVER")
         and switch is None

@@ -1,0 +1,71 @@
+"""Makes the plugin one of JAX's platforms."""
+
+import dataclasses
+import functools
+import logging
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import jax.interpreters.mlir
+from jax._src import xla_bridge
+from jax._src.interpreters import mlir
+from jaxlib import _jax, xla_client
+
+from hlod.jax_internals import foreign, host_callbacks
+from hlod.jax_internals.lowerings import PLATFORM, add_lowerings
+
+# For these, JAX's rule for a CPU works around XLA, and the plain one fuses better.
+_PLAIN_IN_DROP_IN = {"digamma", "lgamma", "select_and_scatter_add"}
+
+Options = Callable[[], Mapping[str, str]]
+
+
+def has_started() -> bool:
+    return bool(xla_bridge._backends)
+
+
+def register_plugin(library: str, options: Options) -> None:
+    add_lowerings()
+    foreign.record_handlers()
+    _show_own_version()
+    xla_bridge.register_plugin(PLATFORM, library_path=library, options=options)
+    mlir._platforms_with_donation.append(PLATFORM)
+
+
+def replace_cpu(library: str, options: Options) -> None:
+    name = "hlod_cpu"  # Only jaxlib's table of plugins knows it.
+    make_client = xla_bridge.make_pjrt_c_api_client
+
+    def make_cpu() -> Any:
+        _warn_of_several_devices()
+        return make_client(name, options)
+
+    cpu = dataclasses.replace(xla_bridge._backend_factories["cpu"], factory=make_cpu)
+    _show_own_version()
+    rules = mlir._platform_specific_lowerings["cpu"]
+    for primitive in [each for each in rules if each.name in _PLAIN_IN_DROP_IN]:
+        del rules[primitive]
+    foreign.record_handlers()
+    xla_client.load_pjrt_plugin_dynamically(name, library)
+    host_callbacks.lower_for("cpu")
+    xla_bridge._backend_factories["cpu"] = cpu
+
+
+@functools.cache
+def _show_own_version() -> None:
+    """jaxlib 0.10 puts a line of its own before a plugin's version, by which programs know hlod."""
+    original = _jax.Client.platform_version
+
+    def version(client: Any) -> str:
+        return re.sub(r"^PJRT C API\n(?=hlod)", "", original.__get__(client))
+
+    setattr(_jax.Client, "platform_version", property(version))  # noqa: B010
+
+
+def _warn_of_several_devices() -> None:
+    flag = re.search(r"device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
+    if max(jax.config.values["jax_num_cpu_devices"], int(flag[1]) if flag else 0) > 1:
+        logging.getLogger("hlod").warning("hlod has one CPU device, however many are asked for.")
