@@ -30,6 +30,9 @@ class _Rules(dict[Any, Any]):
     def __missing__(self, primitive: Any) -> Any:
         return mlir._platform_specific_lowerings["cpu"][primitive]
 
+    def get(self, primitive: Any, default: Any = None) -> Any:
+        return self[primitive] if primitive in self else default  # noqa: SIM401
+
 
 @functools.cache
 def add_lowerings() -> None:
