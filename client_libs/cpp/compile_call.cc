@@ -6,6 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "backends/artifact/envelope.h"
 #include "client_libs/cpp/message_size.h"
+#include "client_libs/cpp/module_bytes.h"
 #include "compiler/base/status_macros.h"
 
 namespace hlod::client {
@@ -20,7 +21,7 @@ Response CompiledIn(absl::StatusOr<v1::Reply> reply) {
 
 bool HasCacheableModule(const v1::CompileRequest& request) {
   return !request.bypass_cache() && !request.verify_passes() && !request.return_dumps() &&
-         (request.has_hlo_text() || request.has_hlo_proto());
+         !ModuleBytes(request).empty();
 }
 
 struct CompileCall {
@@ -28,8 +29,7 @@ struct CompileCall {
     if (!HasCacheableModule(request) || !(options.ask_first || session->home())) {
       return SendHome(request);
     }
-    const std::string digest =
-        Sha256(request.has_hlo_text() ? request.hlo_text() : request.hlo_proto());
+    const std::string digest = Sha256(ModuleBytes(request));
     const auto by_digest = [&](v1::CompileRequest& question) { question.set_digest(digest); };
     const auto send_home = [&](const v1::CompileRequest& each) { return SendHome(each); };
     if (!session->home()) return AskThenSend(by_digest, send_home);

@@ -111,6 +111,7 @@ absl::Status Connection::Open() {
   session_ = reply.session();
   route_.cookies = CookiesSetIn(stream_context_);
   if (reply.has_home()) home_ = reply.home();
+  if (reply.has_shortcut()) shortcut_.emplace(reply.shortcut(), session_);
   thread_ = std::thread([this] { ServeReplies(); });
   return absl::OkStatus();
 }
@@ -195,6 +196,12 @@ void Connection::SendFrees() {
 absl::StatusOr<v1::Reply> Connection::Submit(
     v1::Batch batch, absl::Time deadline,
     const std::function<void(const v1::Progress&)>& on_progress) {
+  if (shortcut_ && !on_progress && deadline == absl::InfiniteFuture()) {
+    if (std::optional<absl::StatusOr<v1::Reply>> reply = shortcut_->Exchange(batch)) {
+      HLOD_RETURN_IF_ERROR(Note(reply->ok() ? StatusOf(**reply) : reply->status()));
+      return *std::move(reply);
+    }
+  }
   batch.set_session(session_);
   absl::StatusOr<v1::Reply> reply = route_.Submit(std::move(batch), deadline, on_progress);
   HLOD_RETURN_IF_ERROR(Note(reply.status()));

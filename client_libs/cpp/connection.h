@@ -16,6 +16,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "client_libs/cpp/message_size.h"
+#include "client_libs/cpp/shortcut.h"
 #include "compiler/base/status_macros.h"
 #include "grpcpp/client_context.h"
 #include "protos/service.grpc.pb.h"
@@ -133,6 +134,7 @@ class Connection {
   Route route_;
   std::string session_;
   std::optional<v1::Home> home_;
+  std::optional<Shortcut> shortcut_;
 
   std::atomic<uint64_t> next_id_ = 1;
   std::atomic<bool> is_lost_ = false;

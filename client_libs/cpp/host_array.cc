@@ -17,6 +17,9 @@ namespace {
 
 constexpr uintptr_t kHugePageBytes = 2 << 20;
 
+std::atomic<int64_t> bytes_in_use = 0;
+std::atomic<int64_t> peak_bytes_in_use = 0;
+
 char* AlignUp(void* address, uintptr_t alignment) {
   return static_cast<char*>(address) + (-reinterpret_cast<uintptr_t>(address) & (alignment - 1));
 }
@@ -34,8 +37,19 @@ absl::StatusOr<HostArray> HostArray::Allocate(Shape shape) {
     char* first = AlignUp(block, kHugePageBytes);
     madvise(first, static_cast<char*>(block) + size - first, MADV_HUGEPAGE);
   }
-  return HostArray(std::move(shape), AlignUp(block, kBufferAlignment), {block, std::free});
+  const int64_t used = bytes_in_use += size;
+  for (int64_t peak = peak_bytes_in_use;
+       peak < used && !peak_bytes_in_use.compare_exchange_weak(peak, used);)
+    continue;
+  const auto release = [size](void* freed) {
+    bytes_in_use -= size;
+    std::free(freed);
+  };
+  return HostArray(std::move(shape), AlignUp(block, kBufferAlignment), {block, release});
 }
+
+int64_t HostArray::BytesInUse() { return bytes_in_use; }
+int64_t HostArray::PeakBytesInUse() { return peak_bytes_in_use; }
 
 absl::StatusOr<HostArray> HostArray::CopyOf(Shape shape, const void* elements) {
   HLOD_ASSIGN_OR_RETURN(HostArray array, Allocate(std::move(shape)));

@@ -28,6 +28,10 @@ class HostArray {
   // changes them. A pred must be 0 or 1.
   static HostArray View(Shape shape, void* elements, std::shared_ptr<void> keep);
 
+  // Of all arrays that this process has allocated: now, and the most at any time.
+  static int64_t BytesInUse();
+  static int64_t PeakBytesInUse();
+
   const Shape& shape() const { return shape_; }
   char* data() const { return data_; }
   std::string_view bytes() const { return {data_, static_cast<size_t>(shape_.byte_size())}; }

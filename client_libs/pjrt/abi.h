@@ -40,7 +40,7 @@ auto ListOf(const Container& items) {
 inline std::string_view ViewOf(Text text) { return {text.data, text.size}; }
 
 struct NamedValue {
-  enum class Kind : int32_t { kText, kInteger, kIntegers };
+  enum class Kind : int32_t { kText, kInteger, kIntegers, kFloat };
 
   Header header = {sizeof(NamedValue)};
   Text name;
@@ -49,8 +49,14 @@ struct NamedValue {
     const char* text;
     int64_t integer;
     const int64_t* integers;
+    float real;
   };
   size_t count;
+};
+
+struct NamedValues {
+  size_t count = 0;
+  const NamedValue* values = nullptr;
 };
 
 // A function returns null, or one of these for the caller to destroy.

@@ -77,7 +77,7 @@ struct UploadArguments {
   List<int64_t> byte_strides;
   int32_t semantics;
   Device* device;
-  Device* memory;
+  Memory* memory;
   const Layout* layout;
   EventHandle* has_read_elements;
   Buffer* buffer;
@@ -94,11 +94,13 @@ absl::Status Upload(UploadArguments& arguments) {
   const DimSpan strides = arguments.byte_strides.span();
   const bool is_row_major = IsRowMajor(shape, strides);
   const std::string copy = is_row_major ? "" : ToRowMajor(shape, arguments.elements, strides);
-  Device& device = *(arguments.memory != nullptr ? arguments.memory : arguments.device);
+  Memory& memory =
+      arguments.memory != nullptr ? *arguments.memory : arguments.device->default_memory();
+  const Device& device = *memory.device;
   HLOD_ASSIGN_OR_RETURN(auto array,
                         device.engine->Put(shape, is_row_major ? arguments.elements : copy.data()));
   arguments.has_read_elements = HandleOf(nullptr);
-  arguments.buffer = new Buffer(device, std::move(array));
+  arguments.buffer = new Buffer(memory, std::move(array));
   return absl::OkStatus();
 }
 
@@ -114,7 +116,7 @@ struct ViewArguments {
   void* context;
   intptr_t stream;
   Buffer* buffer;
-  Device* memory;
+  Memory* memory;
 };
 
 // An array in another order than row-major is copied.
@@ -127,7 +129,9 @@ absl::Status View(ViewArguments& arguments) {
   for (int64_t stride = ByteWidth(type); const int64_t dim : stored.minor_to_major())
     strides[dim] = std::exchange(stride, stride * shape.dim(dim));
 
-  Device& device = *(arguments.memory != nullptr ? arguments.memory : arguments.device);
+  Memory& memory =
+      arguments.memory != nullptr ? *arguments.memory : arguments.device->default_memory();
+  const Device& device = *memory.device;
   auto give_back = [release = arguments.release, context = arguments.context](void* elements) {
     if (release != nullptr) ReturnLoan([=] { release(elements, context); });
   };
@@ -137,7 +141,7 @@ absl::Status View(ViewArguments& arguments) {
       IsRowMajor(shape, strides)
           ? device.engine->View(shape, arguments.elements, keep)
           : device.engine->Put(shape, ToRowMajor(shape, arguments.elements, strides).data()));
-  arguments.buffer = new Buffer(device, std::move(array));
+  arguments.buffer = new Buffer(memory, std::move(array));
   return absl::OkStatus();
 }
 
@@ -150,13 +154,6 @@ Error* GetLayout(Query<Buffer, Layout>* query) {
   query->value = {.minor_to_major = ListOf(DimSpan(kRowMajor).last(query->object->shape().rank())),
                   .kind = Layout::Kind::kTiled};
   return nullptr;
-}
-
-absl::StatusOr<Literal> ValueOf(Array& array) {
-  Literal value(array.shape());
-  const std::shared_ptr<Event> completion = array.Download(value.mutable_bytes());
-  if (completion != nullptr) HLOD_RETURN_IF_ERROR(completion->Await());
-  return value;
 }
 
 struct DownloadArguments {
@@ -186,25 +183,35 @@ absl::Status Download(DownloadArguments& arguments) {
   return absl::OkStatus();
 }
 
+template <typename Place>
 struct CopyArguments {
   Header header;
   Buffer* buffer;
-  Device* device;
+  Place* place;
   Buffer* copy;
 };
 
 // No run changes an array that two buffers hold, so only a visible address calls for a real copy.
-absl::Status Copy(CopyArguments& arguments) {
-  HLOD_ASSIGN_OR_RETURN(auto array, arguments.buffer->array());
-  Engine& engine = *arguments.device->engine;
+absl::StatusOr<Buffer*> Copy(const Buffer& buffer, Memory& memory) {
+  HLOD_ASSIGN_OR_RETURN(auto array, buffer.array());
+  Engine& engine = *memory.device->engine;
   if (array->is_local()) {
     HLOD_ASSIGN_OR_RETURN(const char* address, array->Address());
     HLOD_ASSIGN_OR_RETURN(array, engine.Put(array->shape(), address));
-  } else if (arguments.device != &arguments.buffer->device()) {
+  } else if (memory.device != &buffer.device()) {
     HLOD_ASSIGN_OR_RETURN(const Literal value, ValueOf(*array));
     HLOD_ASSIGN_OR_RETURN(array, engine.Put(value.shape(), value.bytes().data()));
   }
-  arguments.copy = new Buffer(*arguments.device, std::move(array));
+  return new Buffer(memory, std::move(array));
+}
+
+absl::Status CopyToMemory(CopyArguments<Memory>& arguments) {
+  HLOD_ASSIGN_OR_RETURN(arguments.copy, Copy(*arguments.buffer, *arguments.place));
+  return absl::OkStatus();
+}
+
+absl::Status CopyToDevice(CopyArguments<Device>& arguments) {
+  HLOD_ASSIGN_OR_RETURN(arguments.copy, Copy(*arguments.buffer, arguments.place->default_memory()));
   return absl::OkStatus();
 }
 
@@ -244,6 +251,7 @@ List<int64_t> SizesOf(const Buffer& buffer) { return ListOf(buffer.shape().dims(
 List<size_t> NoDimensions(const Buffer&) { return {}; }
 size_t BytesOf(const Buffer& buffer) { return buffer.shape().byte_size(); }
 Device* DeviceOf(const Buffer& buffer) { return &buffer.device(); }
+Memory* MemoryOf(const Buffer& buffer) { return &buffer.memory(); }
 bool IsDeleted(const Buffer& buffer) { return buffer.is_deleted(); }
 
 bool HasAddress(const Buffer& buffer) {
@@ -252,6 +260,13 @@ bool HasAddress(const Buffer& buffer) {
 }
 
 }  // namespace
+
+absl::StatusOr<Literal> ValueOf(Array& array) {
+  Literal value(array.shape());
+  const std::shared_ptr<Event> completion = array.Download(value.mutable_bytes());
+  if (completion != nullptr) HLOD_RETURN_IF_ERROR(completion->Await());
+  return value;
+}
 
 absl::StatusOr<std::shared_ptr<Array>> Buffer::array() const {
   const absl::MutexLock lock(mutex_);
@@ -294,11 +309,11 @@ void AddBufferFunctions(FunctionTable& table) {
   table.Set("Buffer_DynamicDimensionIndices", Get<Buffer, NoDimensions>);
   table.Set("Buffer_OnDeviceSizeInBytes", Get<Buffer, BytesOf>);
   table.Set("Buffer_Device", Get<Buffer, DeviceOf>);
-  table.Set("Buffer_Memory", Get<Buffer, DeviceOf>);
+  table.Set("Buffer_Memory", Get<Buffer, MemoryOf>);
   table.Set("Buffer_Delete", Delete);
   table.Set("Buffer_IsDeleted", Get<Buffer, IsDeleted>);
-  table.Set("Buffer_CopyToDevice", Try<CopyArguments, Copy>);
-  table.Set("Buffer_CopyToMemory", Try<CopyArguments, Copy>);
+  table.Set("Buffer_CopyToDevice", Try<CopyArguments<Device>, CopyToDevice>);
+  table.Set("Buffer_CopyToMemory", Try<CopyArguments<Memory>, CopyToMemory>);
   table.Set("Buffer_ToHostBuffer", Try<DownloadArguments, Download>);
   table.Set("Buffer_IsOnCpu", Get<Buffer, HasAddress>);
   table.Set("Buffer_ReadyEvent", Get<Buffer, ReadyEventOf>);

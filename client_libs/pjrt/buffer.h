@@ -15,10 +15,11 @@ namespace hlod::pjrt {
 // The caller's handle on an array. It outlasts deleting or donating that. Thread-safe.
 class Buffer {
  public:
-  Buffer(Device& device, std::shared_ptr<Array> array)
-      : device_(device), shape_(array->shape()), array_(std::move(array)) {}
+  Buffer(Memory& memory, std::shared_ptr<Array> array)
+      : memory_(memory), shape_(array->shape()), array_(std::move(array)) {}
 
-  Device& device() const { return device_; }
+  Memory& memory() const { return memory_; }
+  Device& device() const { return *memory_.device; }
   const Shape& shape() const { return shape_; }
 
   absl::StatusOr<std::shared_ptr<Array>> array() const;
@@ -30,13 +31,15 @@ class Buffer {
   absl::Status Unpin();
 
  private:
-  Device& device_;
+  Memory& memory_;
   const Shape shape_;
 
   mutable absl::Mutex mutex_;
   std::shared_ptr<Array> array_ ABSL_GUARDED_BY(mutex_);
   Arrays pins_ ABSL_GUARDED_BY(mutex_);
 };
+
+absl::StatusOr<Literal> ValueOf(Array& array);
 
 }  // namespace hlod::pjrt
 

@@ -4,14 +4,20 @@
 
 #include <algorithm>
 #include <memory>
+#include <numeric>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "client_libs/pjrt/direct_compile.h"
 #include "client_libs/pjrt/function_table.h"
 #include "client_libs/pjrt/hooks.h"
+#include "client_libs/pjrt/private_daemon.h"
+#include "client_libs/pjrt/settings.h"
 #include "compiler/base/status_macros.h"
+#include "compiler/stablehlo/read.h"
 
 namespace hlod::pjrt {
 namespace {
@@ -21,6 +27,13 @@ struct AttributesArguments {
   List<NamedValue> attributes;
 };
 
+NamedValue VersionAttribute(std::string_view name, absl::Span<const int64_t> version) {
+  return {.name = ListOf(name),
+          .kind = NamedValue::Kind::kIntegers,
+          .integers = version.data(),
+          .count = version.size()};
+}
+
 Error* PluginAttributes(AttributesArguments* arguments) {
   static const NamedValue kAttributes[] = {
       // This keeps JAX's persistent cache out. The daemon has its own.
@@ -28,13 +41,10 @@ Error* PluginAttributes(AttributesArguments* arguments) {
        .kind = NamedValue::Kind::kInteger,
        .integer = 0,
        .count = 1},
-      // Without this, jaxlib writes StableHLO of some months ago, which lacks the newest
-      // operations.
-      {.name = ListOf(std::string_view("stablehlo_current_version")),
-       .kind = NamedValue::Kind::kIntegers,
-       .integers = StablehloVersion().data(),
-       .count = StablehloVersion().size()}};
-  arguments->attributes = {kAttributes, StablehloVersion().empty() ? 1U : 2U};
+      // A client writes portable artifacts at a version between these.
+      VersionAttribute("stablehlo_current_version", kNewestStablehlo),
+      VersionAttribute("stablehlo_minimum_version", kOldestStablehlo)};
+  arguments->attributes = {kAttributes, std::size(kAttributes)};
   return nullptr;
 }
 
@@ -47,20 +57,20 @@ struct CreateArguments {
   Client* client;
 };
 
-// client_libs/python/hlod/jax_plugin.py gives the options. An absent one is empty.
-std::string OptionNamed(const CreateArguments& arguments, std::string_view name) {
+std::optional<std::string> OptionNamed(const CreateArguments& arguments, std::string_view name) {
   for (const NamedValue& option : arguments.options.span()) {
     if (ViewOf(option.name) == name && option.kind == NamedValue::Kind::kText) {
-      return {option.text, option.count};
+      return std::string(option.text, option.count);
     }
   }
-  return "";
+  return std::nullopt;
 }
 
 void AddDevice(std::string kind, std::unique_ptr<Engine> engine, Client& client) {
   const int id = static_cast<int>(client.devices.size());
   client.devices.push_back(&client.owned_devices.emplace_back(
       id, std::move(kind), std::move(engine), client.is_drop_in));
+  std::ranges::copy(client.devices.back()->memories, std::back_inserter(client.memories));
 }
 
 // The GPUs come first, so that JAX uses one unless it is told otherwise.
@@ -87,43 +97,50 @@ absl::StatusOr<std::vector<std::string>> NamedTargets(std::string_view names,
   return targets;
 }
 
+absl::StatusOr<client::Client> Connect(const Settings& settings) {
+  if (settings.server.empty()) return ConnectToPrivateDaemon("");
+  client::ConnectOptions options = settings.credentials;
+  if (settings.is_drop_in) options.retry_for = kPatienceWithDaemon;
+  absl::StatusOr<client::Client> connected = client::Client::Connect(settings.server, options);
+  if (!settings.is_drop_in || !absl::IsUnavailable(connected.status())) return connected;
+  return ConnectToPrivateDaemon(connected.status().message());
+}
+
 absl::Status Create(CreateArguments& arguments) {
-  const auto option = [&](std::string_view name) { return OptionNamed(arguments, name); };
-  const std::string execute = option("execute");
-  if (!execute.empty() && execute != "remote" && execute != "local") {
-    return absl::InvalidArgumentError(
-        absl::StrCat("HLOD_EXECUTE is \"", execute, "\": choose remote or local"));
-  }
-  if (option("server").empty()) return absl::InvalidArgumentError("the option server is missing");
-  const bool is_drop_in = option("platform") == "cpu";
-  client::ConnectOptions options = {.token = option("token"),
-                                    .tls = !option("tls").empty(),
-                                    .tls_authority = option("tls_ca"),
-                                    .tls_certificate = option("tls_cert"),
-                                    .tls_key = option("tls_key")};
-  if (is_drop_in) options.retry_for = kPatienceWithDaemon;
-  absl::StatusOr<client::Client> connected = client::Client::Connect(option("server"), options);
-  if (is_drop_in && absl::IsUnavailable(connected.status()))
-    connected = ConnectToPrivateDaemon(connected.status());
-  HLOD_ASSIGN_OR_RETURN(client::Client daemon, std::move(connected));
+  HLOD_ASSIGN_OR_RETURN(const Settings settings, ReadSettings([&](std::string_view name) {
+                          return OptionNamed(arguments, name);
+                        }));
+  const bool is_drop_in = settings.is_drop_in;
+  HLOD_ASSIGN_OR_RETURN(client::Client daemon, Connect(settings));
   HLOD_ASSIGN_OR_RETURN(const v1::StatusResponse status, daemon.Status());
   std::vector<std::string> targets;
-  const bool is_local = is_drop_in || execute == "local";
+  bool is_local = is_drop_in || settings.execute == "local";
   if (!is_local) {
-    const std::string names = option("devices");
-    HLOD_ASSIGN_OR_RETURN(targets,
-                          names.empty() ? DefaultTargets(daemon) : NamedTargets(names, status));
+    HLOD_ASSIGN_OR_RETURN(targets, settings.devices.empty()
+                                       ? DefaultTargets(daemon)
+                                       : NamedTargets(settings.devices, status));
+    // A private daemon with no GPU offers nothing that this process lacks. JAX has a mode for that.
+    is_local = !HasHooks() && settings.server.empty() && settings.execute.empty() &&
+               targets == std::vector<std::string>{"cpu"};
+    if (is_local) targets.clear();
   }
   auto client =
       std::make_unique<Client>(Daemon(std::move(daemon)), "hlod " + status.build_id(), is_drop_in);
   if (is_local)
-    AddDevice(is_drop_in ? "cpu" : "local cpu", NewLocalEngine(client->daemon, is_drop_in),
-              *client);
+    AddDevice(is_drop_in ? "cpu" : "local cpu",
+              NewLocalEngine(client->daemon, is_drop_in || settings.server.empty()), *client);
   for (const std::string& target : targets) {
     AddDevice(target, NewRemoteEngine(client->daemon, target), *client);
   }
+  if (is_drop_in) SetDropInDevice(client->devices[0]);
   arguments.client = client.release();
   return absl::OkStatus();
+}
+
+Error* DestroyClient(Subject<Client>* client) {
+  if (client->object != nullptr && client->object->is_drop_in)
+    ForgetDropInDevice(client->object->devices[0]);
+  return Destroy(client);
 }
 
 struct LookupArguments {
@@ -138,11 +155,30 @@ absl::Status Lookup(LookupArguments& arguments) {
   return absl::OkStatus();
 }
 
+struct AssignmentArguments {
+  Header header;
+  Client* client;
+  int replicas;
+  int partitions;
+  size_t size;
+  int* devices;
+};
+
+absl::Status DefaultAssignment(AssignmentArguments& arguments) {
+  const int64_t count = int64_t{arguments.replicas} * arguments.partitions;
+  if (count < 1 || count > std::ssize(arguments.client->devices) || count > arguments.size) {
+    return absl::InvalidArgumentError(absl::StrCat("hlod cannot assign ", count, " devices"));
+  }
+  std::iota(arguments.devices, arguments.devices + count, 0);
+  return absl::OkStatus();
+}
+
 Text NameOf(const Client& client) {
   return ListOf(std::string_view(client.is_drop_in ? "cpu" : "hlod"));
 }
 int ProcessOf(const Client&) { return 0; }
 Text VersionOf(const Client& client) { return ListOf(client.version); }
+List<Memory*> MemoriesOf(const Client& client) { return ListOf(client.memories); }
 List<Device*> DevicesOf(const Client& client) { return ListOf(client.devices); }
 
 }  // namespace
@@ -156,13 +192,14 @@ void AddClientFunctions(FunctionTable& table) {
   table.Set("Plugin_Initialize", Initialize);
   table.Set("Plugin_Attributes", PluginAttributes);
   table.Set("Client_Create", Try<CreateArguments, Create>);
-  table.Set("Client_Destroy", Destroy<Client>);
+  table.Set("Client_Destroy", DestroyClient);
   table.Set("Client_PlatformName", Get<Client, NameOf>);
   table.Set("Client_ProcessIndex", Get<Client, ProcessOf>);
   table.Set("Client_PlatformVersion", Get<Client, VersionOf>);
   table.Set("Client_Devices", Get<Client, DevicesOf>);
   table.Set("Client_AddressableDevices", Get<Client, DevicesOf>);
-  table.Set("Client_AddressableMemories", Get<Client, DevicesOf>);
+  table.Set("Client_AddressableMemories", Get<Client, MemoriesOf>);
+  table.Set("Client_DefaultDeviceAssignment", Try<AssignmentArguments, DefaultAssignment>);
   table.Set("Client_LookupDevice", Try<LookupArguments, Lookup>);
   table.Set("Client_LookupAddressableDevice", Try<LookupArguments, Lookup>);
 }

@@ -20,6 +20,7 @@ struct Client {
   bool is_drop_in = false;  // Whether it is the platform `cpu`.
   std::deque<Device> owned_devices;
   std::vector<Device*> devices;  // By id.
+  std::vector<Memory*> memories;
 };
 
 }  // namespace hlod::pjrt

@@ -1,6 +1,7 @@
 #ifndef HLOD_CLIENT_LIBS_PJRT_DEVICE_H_
 #define HLOD_CLIENT_LIBS_PJRT_DEVICE_H_
 
+#include <array>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -11,9 +12,17 @@
 
 namespace hlod::pjrt {
 
-inline constexpr std::string_view kMemoryKind = "device";
+struct Device;
 
-// It also stands for its description and for its one memory, which PJRT tells apart.
+// A device's memories differ only in name: an array of any of them is where the device's arrays
+// are.
+struct Memory {
+  Device* device;
+  int kind_id;
+  std::string_view kind;  // It ends in a zero.
+};
+
+// It also stands for its description, which PJRT tells apart.
 struct Device {
   // In drop-in mode it has the names of XLA's CPU device, which checkpoints record.
   Device(int id, std::string kind, std::unique_ptr<Engine> engine, bool is_drop_in)
@@ -25,6 +34,7 @@ struct Device {
         engine(std::move(engine)) {}
 
   List<Device*> alone() const { return {&self, 1}; }
+  Memory& default_memory() { return owned_memories[0]; }
 
   const int id;
   const std::string kind;
@@ -32,6 +42,10 @@ struct Device {
   const std::string long_name;
   const std::unique_ptr<Engine> engine;
   Device* const self = this;
+  std::array<Memory, 3> owned_memories = {
+      {{this, 0, "device"}, {this, 1, "pinned_host"}, {this, 2, "unpinned_host"}}};
+  const std::array<Memory*, 3> memories = {&owned_memories[0], &owned_memories[1],
+                                           &owned_memories[2]};
 };
 
 }  // namespace hlod::pjrt

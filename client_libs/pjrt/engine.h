@@ -4,14 +4,17 @@
 #define HLOD_CLIENT_LIBS_PJRT_ENGINE_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "client_libs/cpp/client.h"
+#include "client_libs/cpp/module_bytes.h"
 #include "client_libs/pjrt/daemon.h"
 #include "client_libs/pjrt/event.h"
+#include "client_libs/pjrt/source.h"
 #include "compiler/hlo/shape.h"
 #include "protos/service.pb.h"
 
@@ -45,6 +48,12 @@ class Program {
   virtual absl::StatusOr<Arrays> Run(Arrays arguments, std::shared_ptr<Event>& done) = 0;
 };
 
+struct MemoryUse {
+  int64_t bytes = 0;
+  std::optional<int64_t> peak_bytes;
+  std::optional<int64_t> limit_bytes;
+};
+
 // Thread-safe. It must outlive its arrays and programs.
 class Engine {
  public:
@@ -59,8 +68,13 @@ class Engine {
     return Put(shape, elements);
   }
 
-  // Takes a serialized HloModuleProto.
-  virtual absl::StatusOr<std::unique_ptr<Program>> Compile(std::string module) = 0;
+  virtual absl::StatusOr<std::unique_ptr<Program>> Compile(
+      std::shared_ptr<const Source> source) = 0;
+
+  // Compiles it once more, for CompileResponse.dumps.
+  virtual absl::StatusOr<v1::CompileResponse> Dump(const Source& source) = 0;
+
+  virtual absl::StatusOr<MemoryUse> Use() = 0;
 };
 
 // `daemon` must outlive each of these. With `falls_back`, a private daemon takes over from one that
@@ -70,7 +84,7 @@ std::unique_ptr<Engine> NewLocalEngine(const Daemon& daemon, bool falls_back);
 
 // A large module is worth a round trip to ask whether the daemon has it.
 inline client::CompileOptions CompileOptionsFor(const v1::CompileRequest& request) {
-  return {.ask_first = request.hlo_proto().size() >= 1 << 20};
+  return {.ask_first = ModuleBytes(request).size() >= 1 << 20};
 }
 
 }  // namespace hlod::pjrt

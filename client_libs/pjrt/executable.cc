@@ -1,8 +1,8 @@
-// PJRT's executables: compiling, describing and running them.
+// PJRT's executables: compiling, saving, describing and running them.
+
+#include "client_libs/pjrt/executable.h"
 
 #include <algorithm>
-#include <atomic>
-#include <cstring>
 #include <memory>
 #include <string>
 #include <utility>
@@ -14,6 +14,7 @@
 #include "client_libs/pjrt/buffer_type.h"
 #include "client_libs/pjrt/client.h"
 #include "client_libs/pjrt/compile_options.pb.h"
+#include "client_libs/pjrt/direct_compile.h"
 #include "client_libs/pjrt/function_table.h"
 #include "client_libs/pjrt/hooks.h"
 #include "compiler/base/status_macros.h"
@@ -21,44 +22,17 @@
 namespace hlod::pjrt {
 namespace {
 
-struct Compiled {
-  Device* device = nullptr;
-  std::unique_ptr<Program> program;
-  std::string name;
-  std::vector<Shape> arguments;
-  std::vector<Shape> results;
-
-  // The results again, in the forms that PJRT asks for.
-  std::vector<BufferType> result_types;
-  std::vector<size_t> result_ranks;
-  std::vector<int64_t> result_sizes;
-  std::vector<const char*> memory_kinds;
-  std::vector<size_t> memory_kind_lengths;
-};
-
-// It stands for PJRT's loaded and unloaded executables alike.
-struct Executable {
-  std::shared_ptr<const Compiled> compiled;
-  std::atomic<bool> is_deleted = false;  // It then refuses to run, until it is destroyed.
-};
-
-struct Source {
-  Header header;
-  Text code;
-  Text format;
-};
-
 struct CompileArguments {
   Header header;
   Client* client;
-  const Source* source;
+  const Code* code;
   Text options;
   Executable* executable;
 };
 
-absl::StatusOr<Device*> DeviceFor(const CompileArguments& arguments) {
+absl::StatusOr<Device*> DeviceFor(Text serialized_options, const Client& client) {
   wire::CompileOptions options;
-  if (!options.ParseFromString(ViewOf(arguments.options))) {
+  if (!options.ParseFromString(ViewOf(serialized_options))) {
     return absl::InvalidArgumentError("the compile options are not a CompileOptionsProto");
   }
   const wire::CompileOptions::Build& build = options.build();
@@ -69,37 +43,76 @@ absl::StatusOr<Device*> DeviceFor(const CompileArguments& arguments) {
   }
   const auto& partitions = build.assignment().partitions();
   const bool is_assigned = !partitions.empty() && partitions[0].devices_size() > 0;
-  return arguments.client->DeviceNumbered(is_assigned ? partitions[0].devices(0) : 0);
+  return client.DeviceNumbered(is_assigned ? partitions[0].devices(0) : 0);
 }
 
-absl::StatusOr<std::string> ModuleOf(const Source& source) {
-  if (ViewOf(source.format) == "hlo") return std::string(ViewOf(source.code));
-  if (ViewOf(source.format) == "mlir") return ConvertToHlo(ViewOf(source.code));
-  return absl::UnimplementedError(
-      absl::StrCat("hlod takes no programs in the format ", ViewOf(source.format)));
-}
-
-std::string NameOfModule(std::string_view module) {
-  wire::ModuleName message;
-  return message.ParseFromString(module) ? message.name() : "";
+absl::Status DescribeResults(Compiled& compiled) {
+  const std::vector<std::string>& kinds = compiled.source->result_memory_kinds;
+  HLOD_ASSIGN_OR_RETURN(compiled.results, ImportArrayShapes(compiled.info().signature().results()));
+  for (size_t i = 0; i < compiled.results.size(); ++i) {
+    const Shape& result = compiled.results[i];
+    compiled.result_types.push_back(BufferTypeOf(result.type()));
+    compiled.result_ranks.push_back(result.rank());
+    std::ranges::copy(result.dims(), std::back_inserter(compiled.result_sizes));
+    auto& memories = compiled.device->owned_memories;
+    const bool is_named = kinds.size() == compiled.results.size() && !kinds[i].empty();
+    Memory* memory =
+        is_named ? std::ranges::find(memories, kinds[i], &Memory::kind) : memories.begin();
+    if (memory == memories.end())
+      return absl::UnimplementedError(absl::StrCat("hlod has no memory of the kind ", kinds[i]));
+    compiled.result_memories.push_back(memory);
+    compiled.memory_kinds.push_back(std::data(memory->kind));
+    compiled.memory_kind_lengths.push_back(memory->kind.size());
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Compile(CompileArguments& arguments) {
-  auto compiled = std::make_shared<Compiled>();
-  HLOD_ASSIGN_OR_RETURN(compiled->device, DeviceFor(arguments));
-  HLOD_ASSIGN_OR_RETURN(std::string module, ModuleOf(*arguments.source));
-  compiled->name = NameOfModule(module);
-  HLOD_ASSIGN_OR_RETURN(compiled->program, compiled->device->engine->Compile(std::move(module)));
-  const v1::Signature& signature = compiled->program->info().signature();
-  HLOD_ASSIGN_OR_RETURN(compiled->arguments, ImportArrayShapes(signature.arguments()));
-  HLOD_ASSIGN_OR_RETURN(compiled->results, ImportArrayShapes(signature.results()));
-  for (const Shape& result : compiled->results) {
-    compiled->result_types.push_back(BufferTypeOf(result.type()));
-    compiled->result_ranks.push_back(result.rank());
-    std::ranges::copy(result.dims(), std::back_inserter(compiled->result_sizes));
+  HLOD_ASSIGN_OR_RETURN(Device* const device, DeviceFor(arguments.options, *arguments.client));
+  HLOD_ASSIGN_OR_RETURN(auto source,
+                        ReadSource(ViewOf(arguments.code->format), ViewOf(arguments.code->bytes)));
+  HLOD_ASSIGN_OR_RETURN(auto compiled, CompileFor(*device, std::move(source)));
+  arguments.executable = new Executable{std::move(compiled)};
+  return absl::OkStatus();
+}
+
+struct SerializeArguments {
+  Header header;
+  const Executable* executable;
+  Text bytes;
+  std::string* owner;
+  void (*destroy)(std::string* owner);
+};
+
+absl::Status Serialize(SerializeArguments& arguments) {
+  const Compiled& compiled = *arguments.executable->compiled;
+  HLOD_ASSIGN_OR_RETURN(std::string saved, SaveSource(*compiled.source, compiled.device->id));
+  arguments.owner = new std::string(std::move(saved));
+  arguments.bytes = ListOf(*arguments.owner);
+  arguments.destroy = [](std::string* owner) { delete owner; };
+  return absl::OkStatus();
+}
+
+struct DeserializeArguments {
+  Header header;
+  Client* client;
+  Text bytes;
+  Executable* executable;
+  Text options;  // Only in later versions.
+};
+
+absl::Status Deserialize(DeserializeArguments& arguments) {
+  if (auto compiled = ClaimDirectCompile(ViewOf(arguments.bytes))) {
+    arguments.executable = new Executable{std::move(compiled)};
+    return absl::OkStatus();
   }
-  compiled->memory_kinds.resize(compiled->results.size(), std::data(kMemoryKind));
-  compiled->memory_kind_lengths.resize(compiled->results.size(), kMemoryKind.size());
+  int device_id = 0;
+  HLOD_ASSIGN_OR_RETURN(auto source, OpenSavedSource(ViewOf(arguments.bytes), device_id));
+  const bool has_options = arguments.header.size >= sizeof arguments && arguments.options.size > 0;
+  HLOD_ASSIGN_OR_RETURN(Device* const device, has_options
+                                                  ? DeviceFor(arguments.options, *arguments.client)
+                                                  : arguments.client->DeviceNumbered(device_id));
+  HLOD_ASSIGN_OR_RETURN(auto compiled, CompileFor(*device, std::move(source)));
   arguments.executable = new Executable{std::move(compiled)};
   return absl::OkStatus();
 }
@@ -121,10 +134,22 @@ struct ExecuteArguments {
   size_t argument_count;
   Buffer** const* results;
   EventHandle** events;  // May be null.
+  Device* device;        // Null for the one that it was compiled for.
 };
 
+absl::StatusOr<const Compiled*> CompiledFor(Device* device, Executable& executable) {
+  if (device == nullptr || device == executable.compiled->device) return executable.compiled.get();
+  const absl::MutexLock lock(executable.mutex);
+  std::shared_ptr<const Compiled>& compiled = executable.elsewhere[device];
+  if (compiled == nullptr) {
+    HLOD_ASSIGN_OR_RETURN(compiled, CompileFor(*device, executable.compiled->source));
+  }
+  return compiled.get();
+}
+
 absl::Status Execute(ExecuteArguments& call) {
-  const Compiled& compiled = *call.executable->compiled;
+  HLOD_ASSIGN_OR_RETURN(const Compiled* const found, CompiledFor(call.device, *call.executable));
+  const Compiled& compiled = *found;
   if (call.executable->is_deleted) return absl::InvalidArgumentError("the executable was deleted");
   if (call.device_count != 1 || call.argument_count != compiled.arguments.size()) {
     return absl::InvalidArgumentError(absl::StrCat("the program takes ", compiled.arguments.size(),
@@ -139,43 +164,24 @@ absl::Status Execute(ExecuteArguments& call) {
     }
     HLOD_ASSIGN_OR_RETURN(arguments[i], buffers[i]->array());
   }
-  for (const v1::Signature::Alias& alias : compiled.program->info().signature().aliases()) {
-    if (std::ranges::count(call.options->kept.span(), alias.argument()) == 0) {
+  for (const v1::Signature::Alias& alias : compiled.info().signature().aliases()) {
+    if (alias.argument() < buffers.size() &&
+        std::ranges::count(call.options->kept.span(), alias.argument()) == 0) {
       buffers[alias.argument()]->Delete();
     }
   }
+  arguments.insert(arguments.end(), compiled.constants.begin(), compiled.constants.end());
   std::shared_ptr<Event> done;
   HLOD_ASSIGN_OR_RETURN(Arrays results, compiled.program->Run(std::move(arguments), done));
+  // On a daemon, learning of the end costs a reply. JAX asks with every run and waits only for host
+  // callbacks, which are over by now.
+  if (done == nullptr && call.events != nullptr && !results.empty() && !HasHooks())
+    done = results[0]->Ready();
   for (size_t i = 0; i < results.size(); ++i) {
-    call.results[0][i] = new Buffer(*compiled.device, std::move(results[i]));
+    call.results[0][i] = new Buffer(*compiled.result_memories[i], std::move(results[i]));
   }
-  // On a daemon, a true event would cost every run a reply. Its callbacks are over by now, and all
-  // else that it does, or fails to do, shows in its results.
   if (call.events != nullptr) call.events[0] = HandleOf(std::move(done));
   return absl::OkStatus();
-}
-
-struct MemoryArguments {
-  Header header;
-  Executable* executable;
-  int64_t code_bytes;
-  int64_t argument_bytes;
-  int64_t result_bytes;
-  int64_t aliased_bytes;
-  int64_t temp_bytes;
-};
-
-Error* MemoryUse(MemoryArguments* use) {
-  const Compiled& compiled = *use->executable->compiled;
-  // Later versions have more counts.
-  std::memset(&use->code_bytes, 0, use->header.size - offsetof(MemoryArguments, code_bytes));
-  for (const Shape& shape : compiled.arguments) use->argument_bytes += shape.byte_size();
-  for (const Shape& shape : compiled.results) use->result_bytes += shape.byte_size();
-  for (const v1::Signature::Alias& alias : compiled.program->info().signature().aliases()) {
-    use->aliased_bytes += compiled.results[alias.result()].byte_size();
-  }
-  use->temp_bytes = compiled.program->info().statistics().temp_bytes();
-  return nullptr;
 }
 
 template <typename T>
@@ -205,13 +211,34 @@ size_t One(const Executable&) { return 1; }
 Executable* CopyOf(const Executable& x) { return new Executable{x.compiled}; }
 bool IsDeleted(const Executable& x) { return x.is_deleted; }
 int64_t CodeBytes(const Executable&) { return 0; }  // The daemon does not tell.
-Text NameOf(const Executable& x) { return ListOf(x.compiled->name); }
-Text KeyOf(const Executable& x) { return ListOf(x.compiled->program->info().key()); }
+Text NameOf(const Executable& x) { return ListOf(x.compiled->source->name); }
+Text KeyOf(const Executable& x) { return ListOf(x.compiled->info().key()); }
 size_t ResultCount(const Executable& x) { return x.compiled->results.size(); }
 List<BufferType> ResultTypes(const Executable& x) { return ListOf(x.compiled->result_types); }
 List<Device*> DevicesOf(const Executable& x) { return x.compiled->device->alone(); }
 
 }  // namespace
+
+absl::StatusOr<std::shared_ptr<const Compiled>> CompileFor(Device& device,
+                                                           std::shared_ptr<const Source> source) {
+  auto compiled = std::make_shared<Compiled>(&device, std::move(source));
+  HLOD_ASSIGN_OR_RETURN(compiled->program, device.engine->Compile(compiled->source));
+  for (const Literal& constant : compiled->source->constants) {
+    // No run changes a view.
+    char* elements = const_cast<char*>(constant.bytes().data());
+    HLOD_ASSIGN_OR_RETURN(
+        compiled->constants.emplace_back(),
+        device.engine->View(constant.shape(), elements, std::make_shared<Literal>(constant)));
+  }
+  HLOD_ASSIGN_OR_RETURN(compiled->arguments,
+                        ImportArrayShapes(compiled->info().signature().arguments()));
+  if (compiled->constants.size() > compiled->arguments.size())
+    return absl::InvalidArgumentError("the executable has too many constants");
+  compiled->arguments.resize(compiled->arguments.size() - compiled->constants.size());
+  HLOD_RETURN_IF_ERROR(DescribeResults(*compiled));
+  Remember(compiled);
+  return compiled;
+}
 
 void AddExecutableFunctions(FunctionTable& table) {
   table.Set("Client_Compile", Try<CompileArguments, Compile>);
@@ -224,7 +251,8 @@ void AddExecutableFunctions(FunctionTable& table) {
   table.Set("Executable_OutputDimensions", Get<Executable, ResultSizes>);
   table.Set("Executable_OutputMemoryKinds", Get<Executable, ResultMemoryKinds>);
   table.Set("Executable_Fingerprint", Get<Executable, KeyOf>);
-  table.Set("Executable_GetCompiledMemoryStats", MemoryUse);
+  table.Set("Executable_Serialize", Try<SerializeArguments, Serialize>);
+  table.Set("Executable_DeserializeAndLoad", Try<DeserializeArguments, Deserialize>);
   table.Set("Executable_SizeOfGeneratedCodeInBytes", Get<Executable, CodeBytes>);
   table.Set("LoadedExecutable_Delete", Delete);
   table.Set("LoadedExecutable_IsDeleted", Get<Executable, IsDeleted>);

@@ -94,6 +94,8 @@ extern "C" const hlod::pjrt::FunctionTable* GetPjrtApi() {
     AddDeviceFunctions(filled);
     AddBufferFunctions(filled);
     AddExecutableFunctions(filled);
+    AddInspectionFunctions(filled);
+    AddProfiler(filled);
     return filled;
   }();
   return &table;

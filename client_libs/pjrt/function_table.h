@@ -20,6 +20,8 @@ class FunctionTable {
     SetErased(name, reinterpret_cast<Function>(function));
   }
 
+  void SetExtension(void* extension) { header_.extension = extension; }
+
  private:
   using Function = Error* (*)(void*);
 
@@ -40,6 +42,8 @@ void AddClientFunctions(FunctionTable& table);
 void AddDeviceFunctions(FunctionTable& table);
 void AddBufferFunctions(FunctionTable& table);
 void AddExecutableFunctions(FunctionTable& table);
+void AddInspectionFunctions(FunctionTable& table);
+void AddProfiler(FunctionTable& table);
 
 }  // namespace hlod::pjrt
 

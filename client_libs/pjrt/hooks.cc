@@ -4,7 +4,6 @@
 #include <array>
 #include <cstring>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "backends/artifact/tensor.h"
 #include "backends/cpu/runtime/foreign/foreign_call.h"
@@ -19,24 +18,16 @@ using Answer = absl::StatusOr<std::string>;
 using Hook = void (*)(const char* question, size_t size, Answer* answer);
 
 // In the order of client_libs/python/hlod/jax_hooks.py.
-enum Question : uint8_t {
-  kConvert,
-  kCallBack,
-  kForeignFunction,
-  kOtherDaemon,
-  kInterrupts,
-  kCount
-};
+enum Question : uint8_t { kCallBack, kForeignFunction, kOtherDaemon, kInterrupts, kCount };
 
 // Set once, before PJRT's first call.
 std::array<Hook, kCount> hooks = {};
-std::array<int64_t, 3> stablehlo_version = {};
 
 Answer Ask(Question kind, std::string_view question) {
   const Hook hook = hooks[kind];
   if (hook == nullptr) {
     return absl::FailedPreconditionError(
-        "StableHLO and host callbacks need the plugin to be loaded by hlod's Python package");
+        "host callbacks need the plugin to be loaded by hlod's Python package");
   }
   Answer answer = absl::CancelledError("Python was interrupted");
   hook(question.data(), question.size(), &answer);
@@ -56,10 +47,9 @@ absl::StatusOr<cpu::ForeignHandlers> FindForeignFunction(std::string_view name) 
 
 }  // namespace
 
-extern "C" void hlod_set_hooks(const Hook* given, const int64_t* version) {
+extern "C" void hlod_set_hooks(const Hook* given) {
   std::copy_n(given, hooks.size(), hooks.begin());
   cpu::SetForeignResolver(FindForeignFunction);
-  std::copy_n(version, stablehlo_version.size(), stablehlo_version.begin());
 }
 
 // With a code other than 0, the bytes are the error's message.
@@ -71,22 +61,13 @@ extern "C" void hlod_answer(Answer* answer, int code, const char* bytes, size_t 
   }
 }
 
-absl::StatusOr<std::string> ConvertToHlo(std::string_view stablehlo) {
-  return Ask(kConvert, stablehlo);
-}
+bool HasHooks() { return hooks[0] != nullptr; }
 
-absl::Span<const int64_t> StablehloVersion() {
-  return {stablehlo_version.data(), hooks[kConvert] == nullptr ? 0 : stablehlo_version.size()};
-}
-
-absl::StatusOr<client::Client> ConnectToPrivateDaemon(const absl::Status& cause) {
-  HLOD_ASSIGN_OR_RETURN(const std::string address, Ask(kOtherDaemon, cause.message()));
-  return client::Client::Connect(address, {.retry_for = kPatienceWithDaemon});
+absl::StatusOr<std::string> AskForPrivateDaemon(std::string_view cause) {
+  return Ask(kOtherDaemon, cause);
 }
 
 bool SigintInterrupts() { return !Ask(kInterrupts, "").value_or("").empty(); }
-
-bool MayCallBack(std::string_view module) { return absl::StrContains(module, "hlod.callback"); }
 
 absl::StatusOr<std::vector<Literal>> CallBack(absl::Span<const Literal> request) {
   v1::Feed feed;

@@ -4,32 +4,25 @@
 #ifndef HLOD_CLIENT_LIBS_PJRT_HOOKS_H_
 #define HLOD_CLIENT_LIBS_PJRT_HOOKS_H_
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "client_libs/pjrt/daemon.h"
 #include "compiler/hlo/literal.h"
 
 namespace hlod::pjrt {
 
-// Turns StableHLO into a serialized HloModuleProto.
-absl::StatusOr<std::string> ConvertToHlo(std::string_view stablehlo);
+// Whether the package has loaded the plugin, which it does for JAX.
+bool HasHooks();
 
-// The newest version that ConvertToHlo reads, as three numbers. Empty without the hooks.
-absl::Span<const int64_t> StablehloVersion();
-
-// Starts one if need be. `cause` is why the last daemon will not do, for a warning.
-absl::StatusOr<client::Client> ConnectToPrivateDaemon(const absl::Status& cause);
+// The address of the package's private daemon, which it starts if need be. `cause` is why the last
+// daemon will not do, for a warning.
+absl::StatusOr<std::string> AskForPrivateDaemon(std::string_view cause);
 
 // Whether Ctrl-C raises KeyboardInterrupt, rather than going to a handler of the program's own.
 bool SigintInterrupts();
-
-// Is true of every serialized module that has a host callback, and seldom of another.
-bool MayCallBack(std::string_view module);
 
 // Takes the outfeed of a host callback and returns its infeed, which is absent if empty. See
 // compiler/passes/expand/expand_custom_calls.h.

@@ -12,6 +12,8 @@
 #include "client_libs/pjrt/engine.h"
 #include "client_libs/pjrt/hooks.h"
 #include "client_libs/pjrt/interrupts.h"
+#include "client_libs/pjrt/private_daemon.h"
+#include "client_libs/pjrt/profiler.h"
 #include "compiler/base/status_macros.h"
 
 namespace hlod::pjrt {
@@ -99,13 +101,18 @@ struct Runner {
     for (const auto& each : arguments) inputs.push_back(static_cast<LocalArray&>(*each).value());
     arguments.clear();  // What nothing else holds can now be donated.
     Callbacks callbacks;
+    std::vector<StepProfile> steps;
+    const RunOptions options = {cancel, IsTracing() ? &steps : nullptr, &callbacks};
     const auto start = std::chrono::steady_clock::now();
-    auto results = executable.Execute(std::move(inputs), {.cancel = cancel, .feeds = &callbacks});
-    nanoseconds = std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+    auto results = executable.Execute(std::move(inputs), options);
+    const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
+    nanoseconds = elapsed.count();
+    if (options.profile != nullptr) Trace(source, absl::FromChrono(elapsed), steps);
     if (!absl::IsCancelled(results.status())) return results;
     return absl::CancelledError("the run was interrupted");
   }
 
+  std::shared_ptr<const Source> source;
   client::LocalExecutable executable;
   std::atomic<int64_t> nanoseconds;  // Of the last run.
 };
@@ -114,16 +121,18 @@ class LocalProgram final : public Program {
  public:
   // A host callback may itself use JAX, so its program runs on the caller's thread. So does one
   // whose results have no shapes until it ends.
-  LocalProgram(client::LocalExecutable executable, v1::CompileResponse info, bool calls_back)
+  LocalProgram(client::LocalExecutable executable, v1::CompileResponse info,
+               std::shared_ptr<const Source> source)
       : info_(std::move(info)),
-        is_always_inline_(calls_back ||
+        is_always_inline_(source->may_call_back ||
                           !std::ranges::all_of(executable.result_shapes(), &Shape::is_static)) {
     int64_t bytes = executable.info().statistics().temp_bytes();
     for (const Shape& shape : executable.argument_shapes()) bytes += shape.byte_size();
     for (const Shape& shape : executable.result_shapes()) bytes += shape.byte_size();
     const absl::Duration guess =
         bytes <= kMaxInlineBytes ? absl::ZeroDuration() : 2 * kMaxInlineTime;
-    runner_ = std::make_shared<Runner>(std::move(executable), absl::ToInt64Nanoseconds(guess));
+    runner_ = std::make_shared<Runner>(std::move(source), std::move(executable),
+                                       absl::ToInt64Nanoseconds(guess));
   }
 
   const v1::CompileResponse& info() const override { return info_; }
@@ -193,10 +202,8 @@ class LocalEngine final : public Engine {
     return std::make_shared<LocalArray>(HostArray::View(shape, elements, std::move(keep)));
   }
 
-  absl::StatusOr<std::unique_ptr<Program>> Compile(std::string module) override {
-    const bool calls_back = MayCallBack(module);
-    v1::CompileRequest request;
-    request.set_hlo_proto(std::move(module));
+  absl::StatusOr<std::unique_ptr<Program>> Compile(std::shared_ptr<const Source> source) override {
+    v1::CompileRequest request = source->request;
     HLOD_RETURN_IF_ERROR(client::AskForLocalArtifact(request));
     absl::StatusOr<v1::CompileResponse> info = Send(request);
     if (falls_back_ && absl::IsUnavailable(info.status())) {
@@ -205,9 +212,22 @@ class LocalEngine final : public Engine {
     }
     HLOD_RETURN_IF_ERROR(info.status());
     const std::string artifact = std::move(*info->mutable_artifact());
-    HLOD_ASSIGN_OR_RETURN(auto executable, client::LocalExecutable::Load(artifact));
-    *info->mutable_statistics() = executable.info().statistics();
-    return std::make_unique<LocalProgram>(std::move(executable), *std::move(info), calls_back);
+    absl::StatusOr<client::LocalExecutable> executable = client::LocalExecutable::Load(artifact);
+    if (!executable.ok()) return source->Explain(executable.status());
+    *info->mutable_statistics() = executable->info().statistics();
+    return std::make_unique<LocalProgram>(*std::move(executable), *std::move(info),
+                                          std::move(source));
+  }
+
+  absl::StatusOr<v1::CompileResponse> Dump(const Source& source) override {
+    v1::CompileRequest request = source.request;
+    request.set_return_dumps(true);
+    HLOD_ASSIGN_OR_RETURN(*request.mutable_architecture(), client::LocalArchitecture());
+    return Send(request);
+  }
+
+  absl::StatusOr<MemoryUse> Use() override {
+    return MemoryUse{HostArray::BytesInUse(), HostArray::PeakBytesInUse()};
   }
 
  private:
@@ -217,7 +237,7 @@ class LocalEngine final : public Engine {
   }
 
   absl::Status MoveToPrivateDaemon(const absl::Status& cause) {
-    HLOD_ASSIGN_OR_RETURN(client::Client client, ConnectToPrivateDaemon(cause));
+    HLOD_ASSIGN_OR_RETURN(client::Client client, ConnectToPrivateDaemon(cause.message()));
     const absl::MutexLock lock(mutex_);
     daemon_ = &private_daemons_.emplace_back(std::move(client));
     return absl::OkStatus();

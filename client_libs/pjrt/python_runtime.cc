@@ -1,5 +1,5 @@
-// LocalExecutable for ctypes. client_libs/python/hlod/local.py is the other side. It shares the
-// plugin's library, since two copies of our messages in one process would clash.
+// What the Python package calls through ctypes: see client_libs/python/hlod/native.py. Its runtime
+// shares the plugin's library, since two copies of our messages in one process would clash.
 
 #include <string>
 #include <utility>
@@ -7,6 +7,8 @@
 
 #include "backends/artifact/array_shape.h"
 #include "client_libs/cpp/local_executable.h"
+#include "client_libs/pjrt/direct_compile.h"
+#include "client_libs/pjrt/executable.h"
 #include "compiler/base/status_macros.h"
 
 namespace hlod::client {
@@ -66,6 +68,13 @@ int hlod_execute(const LocalExecutable* executable, const char* shapes, size_t s
                  const void* const* elements, const CancelFlag* cancel, HostArray** results) {
   return Report(Execute(*executable, {shapes, size}, elements, cancel, results));
 }
+
+int hlod_compile_directly(const char* stablehlo, size_t size, int format_version) {
+  return Report(pjrt::CompileDirectly({stablehlo, size}, format_version));
+}
+
+// Takes an executable's fingerprint.
+int hlod_optimized_text(const char* key) { return Report(pjrt::OptimizedText(key)); }
 
 char* hlod_array_data(const HostArray* array) { return array->data(); }
 void hlod_free_array(HostArray* array) { delete array; }

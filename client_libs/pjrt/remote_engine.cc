@@ -1,10 +1,12 @@
 // Arrays live on the daemon. Uploads and runs are sent ahead, and only a question waits.
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
 #include "client_libs/pjrt/engine.h"
 #include "client_libs/pjrt/hooks.h"
+#include "client_libs/pjrt/profiler.h"
 #include "compiler/base/status_macros.h"
 
 namespace hlod::pjrt {
@@ -60,8 +62,9 @@ class RemoteArray final : public Array {
 
 class RemoteProgram final : public Program {
  public:
-  RemoteProgram(const Daemon& daemon, client::Executable executable, bool calls_back)
-      : daemon_(daemon), executable_(std::move(executable)), calls_back_(calls_back) {}
+  RemoteProgram(const Daemon& daemon, client::Executable executable,
+                std::shared_ptr<const Source> source)
+      : daemon_(daemon), executable_(std::move(executable)), source_(std::move(source)) {}
 
   const v1::CompileResponse& info() const override { return executable_.info(); }
 
@@ -81,8 +84,9 @@ class RemoteProgram final : public Program {
       if (arguments[alias.argument()].use_count() > 1) options.keep.push_back(alias.argument());
     }
     HLOD_ASSIGN_OR_RETURN(std::vector<client::Buffer> outputs,
-                          calls_back_ ? RunWithCallbacks(*daemon, buffers, options)
-                                      : daemon->Enqueue(executable_, buffers, options));
+                          calls_back_   ? RunWithCallbacks(*daemon, buffers, options)
+                          : IsTracing() ? RunTraced(*daemon, buffers, options)
+                                        : daemon->Enqueue(executable_, buffers, options));
     const auto readiness = std::make_shared<Readiness>();
     if (calls_back_) {  // The run has ended.
       readiness->is_asked = true;
@@ -97,6 +101,22 @@ class RemoteProgram final : public Program {
   }
 
  private:
+  absl::StatusOr<std::vector<client::Buffer>> RunTraced(client::Client& daemon,
+                                                        absl::Span<const client::Buffer> arguments,
+                                                        const client::ExecuteOptions& options) {
+    std::vector<v1::ProfileStep> profile;
+    const absl::Time start = absl::Now();
+    auto results = daemon.Execute(executable_, arguments, options, &profile);
+    std::vector<StepProfile> steps;
+    steps.reserve(profile.size());
+    for (const v1::ProfileStep& x : profile) {
+      steps.push_back(
+          {x.kind().c_str(), {x.origins().begin(), x.origins().end()}, x.calls(), x.nanoseconds()});
+    }
+    Trace(source_, absl::Now() - start, steps);
+    return results;
+  }
+
   // The run goes on beside the session's stream, so a callback may itself use the daemon.
   absl::StatusOr<std::vector<client::Buffer>> RunWithCallbacks(
       client::Client& daemon, absl::Span<const client::Buffer> arguments,
@@ -112,7 +132,8 @@ class RemoteProgram final : public Program {
 
   const Daemon& daemon_;
   client::Executable executable_;
-  bool calls_back_;
+  std::shared_ptr<const Source> source_;
+  bool calls_back_ = source_->may_call_back;
 };
 
 class RemoteEngine final : public Engine {
@@ -128,15 +149,35 @@ class RemoteEngine final : public Engine {
     return std::make_shared<RemoteArray>(daemon_, std::move(buffer), std::make_shared<Readiness>());
   }
 
-  absl::StatusOr<std::unique_ptr<Program>> Compile(std::string module) override {
+  absl::StatusOr<std::unique_ptr<Program>> Compile(std::shared_ptr<const Source> source) override {
     HLOD_ASSIGN_OR_RETURN(client::Client* const daemon, daemon_.client());
-    const bool calls_back = MayCallBack(module);
-    v1::CompileRequest request;
+    v1::CompileRequest request = source->request;
     request.set_target(target_);
-    request.set_hlo_proto(std::move(module));
     const client::CompileOptions options = CompileOptionsFor(request);
     HLOD_ASSIGN_OR_RETURN(client::Executable executable, daemon->Load(std::move(request), options));
-    return std::make_unique<RemoteProgram>(daemon_, std::move(executable), calls_back);
+    return std::make_unique<RemoteProgram>(daemon_, std::move(executable), std::move(source));
+  }
+
+  absl::StatusOr<v1::CompileResponse> Dump(const Source& source) override {
+    HLOD_ASSIGN_OR_RETURN(client::Client* const daemon, daemon_.client());
+    v1::CompileRequest request = source.request;
+    request.set_target(target_);
+    request.set_return_dumps(true);
+    return daemon->Compile(request);
+  }
+
+  // That of all the daemon's clients.
+  absl::StatusOr<MemoryUse> Use() override {
+    HLOD_ASSIGN_OR_RETURN(client::Client* const daemon, daemon_.client());
+    HLOD_RETURN_IF_ERROR(daemon->Synchronize());
+    HLOD_ASSIGN_OR_RETURN(const v1::StatusResponse status, daemon->Status());
+    for (const v1::StatusResponse::Target& target : status.targets()) {
+      const auto device =
+          std::ranges::find(status.devices(), target.device(), &v1::StatusResponse::Device::name);
+      if (target.name() != target_ || device == status.devices().end()) continue;
+      return MemoryUse{.bytes = device->used_bytes(), .limit_bytes = device->limit_bytes()};
+    }
+    return absl::UnimplementedError("the daemon does not tell this device's memory");
   }
 
  private:

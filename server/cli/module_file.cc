@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/base/status_macros.h"
 #include "compiler/hlo/wire/literal_proto.h"
+#include "compiler/stablehlo/read.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
 #include "protos/hlo.pb.h"
@@ -54,9 +55,7 @@ absl::StatusOr<ModuleFile> ParseBinary(std::string_view bytes) {
     return FromSnapshot(snapshot);
   }
   return absl::InvalidArgumentError(
-      bytes.starts_with("ML\xEFR")
-          ? "this is MLIR bytecode, and hlod takes HLO; in JAX, use compiler_ir(\"hlo\")"
-          : "this is neither text nor a whole HloModuleProto, HloProto or HloSnapshot");
+      "this is neither text, MLIR bytecode, nor a whole HloModuleProto, HloProto or HloSnapshot");
 }
 
 class FirstError final : public protobuf::io::ErrorCollector {
@@ -103,7 +102,14 @@ absl::StatusOr<ModuleFile> ParseTextFormat(std::string_view text, std::string_vi
   return FromSnapshot(snapshot);
 }
 
+ModuleFile FromStablehlo(std::string_view bytes) {
+  ModuleFile file;
+  file.request.set_stablehlo(bytes);
+  return file;
+}
+
 absl::StatusOr<ModuleFile> Parse(std::string_view bytes) {
+  if (IsMlirBytecode(bytes)) return FromStablehlo(bytes);
   std::optional<std::string> text = DecodeText(bytes);
   if (!text) return ParseBinary(bytes);
   const std::string_view start = absl::StripLeadingAsciiWhitespace(*text);
@@ -113,10 +119,7 @@ absl::StatusOr<ModuleFile> Parse(std::string_view bytes) {
     return absl::InvalidArgumentError(
         absl::StrCat("line ", line, " is not UTF-8; save it as that"));
   }
-  if (start.starts_with("module @") || start.starts_with("#loc")) {
-    return absl::InvalidArgumentError(
-        "this is StableHLO, and hlod takes HLO; in JAX, use as_text(\"hlo\")");
-  }
+  if (IsMlirText(*text)) return FromStablehlo(*text);
   if (const std::string_view field = FirstField(*text); !field.empty()) {
     return ParseTextFormat(*text, field);
   }

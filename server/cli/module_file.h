@@ -21,8 +21,9 @@ struct ModuleFile {
   std::optional<std::vector<Literal>> results;
 };
 
-// Reads HLO text, or an HloModuleProto, HloProto or HloSnapshot in binary or text format. The
-// contents tell which, not the name. "-" is the standard input. The module is not verified.
+// Reads StableHLO, HLO text, or an HloModuleProto, HloProto or HloSnapshot in binary or text
+// format. The contents tell which, not the name. "-" is the standard input. The module is not
+// verified.
 absl::StatusOr<ModuleFile> ReadModuleFile(const std::string& path);
 
 // Its two halves, for a command that takes artifacts too.

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "backends/artifact/envelope.h"
+#include "client_libs/cpp/module_bytes.h"
 #include "compiler/base/status_macros.h"
 #include "server/base/cancellable_bytes.h"
 #include "server/cache/cache_key.h"
@@ -23,11 +24,6 @@ constexpr size_t kDigestBytes = 32;
 // that only a worker's limit bounds.
 constexpr size_t kMaxBytesToReadHere = 64 << 20;
 
-template <typename Request>
-const std::string& ModuleBytes(const Request& request) {
-  return request.has_hlo_text() ? request.hlo_text() : request.hlo_proto();
-}
-
 std::string LinkName(std::string_view digest, const v1::CompileRequest& options) {
   return DigestKey(digest, options.target(), options.architecture(), options.donate());
 }
@@ -36,8 +32,9 @@ absl::Status AddModuleOnce(const v1::CompileRequest& request, worker::Job& job,
                            const CancelFlag* cancel) {
   v1::CompileRequest& compile = *job.mutable_compile();
   if (compile.module_case() == request.module_case()) return CheckCancelled(cancel);
-  std::string& module =
-      request.has_hlo_text() ? *compile.mutable_hlo_text() : *compile.mutable_hlo_proto();
+  std::string& module = request.has_hlo_text()    ? *compile.mutable_hlo_text()
+                        : request.has_stablehlo() ? *compile.mutable_stablehlo()
+                                                  : *compile.mutable_hlo_proto();
   HLOD_ASSIGN_OR_RETURN(module, CopyOf(ModuleBytes(request), cancel));
   return absl::OkStatus();
 }
@@ -154,9 +151,11 @@ absl::StatusOr<NamedProgram> Compiler::FindOrBuild(const v1::CompileRequest& req
                                                    worker::Job job, const Call& call,
                                                    v1::CompileResponse& response) {
   NamedProgram named;
-  HLOD_ASSIGN_OR_RETURN(named.instruction_names, Read(request, job, call.cancel));
   HLOD_ASSIGN_OR_RETURN(const std::string digest, DigestOf(ModuleBytes(request), call.cancel));
   const std::string link = LinkName(digest, job.compile());
+  if (request.without_names()) named.program = store_.FindByLink(link, call.cancel);
+  if (named.program != nullptr) return named;
+  HLOD_ASSIGN_OR_RETURN(named.instruction_names, Read(request, job, call.cancel));
   named.program = store_.Find(job.key(), call.cancel);
   if (named.program == nullptr) {
     HLOD_ASSIGN_OR_RETURN(NamedProgram built, Build(request, std::move(job), call, response));
@@ -190,7 +189,7 @@ absl::StatusOr<std::vector<std::string>> Compiler::Read(const v1::CompileRequest
     HLOD_ASSIGN_OR_RETURN(const Module module, ModuleOfRequest(request, options_.limits, cancel));
     job.set_key(CacheKey(module, job.compile().target(), job.compile().architecture()));
     HLOD_RETURN_IF_ERROR(CheckCancelled(cancel));
-    return module.InstructionNames();
+    return request.without_names() ? std::vector<std::string>() : module.InstructionNames();
   }
   HLOD_RETURN_IF_ERROR(AddModuleOnce(request, job, cancel));
   job.set_only_reads(true);

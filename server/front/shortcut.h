@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "server/net/socket.h"
+#include "client_libs/cpp/socket.h"
 #include "server/sessions/dispatcher.h"
 
 namespace hlod {

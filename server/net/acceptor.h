@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-#include "server/net/socket.h"
+#include "client_libs/cpp/socket.h"
 
 namespace hlod {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "server/net/socket.h"
+#include "client_libs/cpp/socket.h"
 
 // An address is HOST:PORT, [IPV6]:PORT or unix:PATH.
 namespace hlod {

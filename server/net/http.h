@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "server/net/socket.h"
+#include "client_libs/cpp/socket.h"
 
 // As much of HTTP/1.1 as probes, scrapers and a read-only page need.
 namespace hlod {

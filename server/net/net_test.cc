@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "absl/time/time.h"
+#include "client_libs/cpp/socket.h"
 #include "gtest/gtest.h"
 #include "protos/service.pb.h"
 #include "server/net/acceptor.h"
 #include "server/net/address.h"
-#include "server/net/socket.h"
 
 namespace hlod {
 namespace {

@@ -58,6 +58,7 @@ absl::StatusOr<std::vector<std::shared_ptr<Buffer>>> RunProgram(
     entry->set_kind(step.kind);
     entry->set_calls(step.calls);
     entry->set_nanoseconds(step.nanoseconds);
+    entry->mutable_origins()->Assign(step.origins.begin(), step.origins.end());
     for (const int32_t origin : step.origins) {
       if (origin < 0 || origin >= named.instruction_names.size()) continue;
       entry->add_instructions(named.instruction_names[origin]);

@@ -13,6 +13,7 @@
 #include "backends/artifact/tensor.h"
 #include "compiler/analysis/value_inference.h"
 #include "compiler/base/status_macros.h"
+#include "compiler/inspect/source_lines.h"
 #include "server/cache/cache_key.h"
 #include "server/monitoring/log.h"
 #include "server/workers/request_module.h"
@@ -111,7 +112,12 @@ absl::StatusOr<worker::Result> Compile(const worker::Job& job, const Targets& ta
       (*result.mutable_dumps())[file_name] = text;
     };
   }
-  HLOD_RETURN_IF_ERROR(BuildArtifact(std::move(module), *target, options, artifact));
+  if (const absl::Status status = BuildArtifact(std::move(module), *target, options, artifact);
+      !status.ok()) {
+    if (!absl::IsInvalidArgument(status) && !absl::IsUnimplemented(status)) return status;
+    HLOD_ASSIGN_OR_RETURN(module, ModuleOfRequest(request, LimitsOf(job), cancel));  // As it was.
+    return WithSourceLine(status, module);
+  }
 
   auto& phases = *artifact.mutable_statistics()->mutable_phases();
   v1::CompileStatistics::Phase& read = *phases.Add();

@@ -4,9 +4,11 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "client_libs/cpp/module_bytes.h"
 #include "compiler/base/status_macros.h"
 #include "compiler/hlo/text/parser.h"
 #include "compiler/hlo/wire/import.h"
+#include "compiler/stablehlo/read.h"
 #include "google/protobuf/arena.h"
 
 namespace hlod {
@@ -15,11 +17,15 @@ namespace {
 template <typename Request>
 absl::StatusOr<Module> ReadModule(const Request& request, const ModuleLimits& limits,
                                   const CancelFlag* cancel) {
-  if (request.has_hlo_text()) return ParseModule(request.hlo_text(), limits, cancel);
+  const std::string& bytes = ModuleBytes(request);
+  if (request.has_stablehlo() ||
+      (request.has_hlo_text() ? IsMlirText(bytes) : IsMlirBytecode(bytes)))
+    return ReadStablehlo(bytes, limits, cancel);
+  if (request.has_hlo_text()) return ParseModule(bytes, limits, cancel);
   if (!request.has_hlo_proto()) return absl::InvalidArgumentError("the request holds no module");
   google::protobuf::Arena arena;
   auto* proto = google::protobuf::Arena::Create<xla::HloModuleProto>(&arena);
-  if (!proto->ParseFromString(request.hlo_proto())) {
+  if (!proto->ParseFromString(bytes)) {
     return absl::InvalidArgumentError("the module is not a serialized HloModuleProto");
   }
   return ImportModule(*proto, limits, cancel);

@@ -17,7 +17,7 @@ struct RequestLimits {
   int64_t max_nesting = kMaxCallDepth;  // Of computations that call one another.
 };
 
-// These read and verify the request's text or proto. The first adds the request's donations.
+// These read and verify the request's module. The first adds the request's donations.
 absl::StatusOr<Module> ModuleOfRequest(const v1::CompileRequest& request,
                                        const RequestLimits& limits,
                                        const CancelFlag* cancel = nullptr);

@@ -11,11 +11,11 @@
 
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
+#include "client_libs/cpp/socket.h"
 #include "compiler/base/status_macros.h"
 #include "server/base/file.h"
 #include "server/builtin_targets.h"
 #include "server/device/host_device.h"
-#include "server/net/socket.h"
 #include "server/workers/job.h"
 #include "server/workers/sandbox.h"
 

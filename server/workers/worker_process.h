@@ -8,8 +8,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client_libs/cpp/socket.h"
 #include "server/monitoring/metrics.h"
-#include "server/net/socket.h"
 #include "server/workers/worker.h"
 
 namespace hlod {

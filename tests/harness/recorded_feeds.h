@@ -16,13 +16,19 @@ inline Literal LiteralAt(const Shape& shape, const void* data) {
   return {shape, std::string(static_cast<const char*>(data), shape.byte_size())};
 }
 
-// Feeds a run 1, 2, 0, 1, 2, 0 and so on, and keeps what it sends.
+// Feeds a run the given arrays, and then 1, 2, 0, 1, 2, 0 and so on, and keeps what it sends.
 class RecordedFeeds final : public HostFeeds {
  public:
+  explicit RecordedFeeds(absl::Span<const Literal> given = {}) : given_(given) {}
+
   absl::Status Infeed(absl::Span<const Shape> shapes, absl::Span<void* const> buffers) override {
     for (size_t leaf = 0; leaf < shapes.size(); ++leaf) {
       Literal array(shapes[leaf]);
       for (int64_t i = 0; i < shapes[leaf].element_count(); ++i) array.SetInt(i, ++count_ % 3);
+      if (!given_.empty() && given_.front().shape() == shapes[leaf]) {
+        array = given_.front();
+        given_.remove_prefix(1);
+      }
       std::ranges::copy(array.bytes(), static_cast<char*>(buffers[leaf]));
     }
     return absl::OkStatus();
@@ -38,6 +44,7 @@ class RecordedFeeds final : public HostFeeds {
   const std::vector<Literal>& sent() const { return sent_; }
 
  private:
+  absl::Span<const Literal> given_;
   std::vector<Literal> sent_;
   int64_t count_ = 0;
 };

@@ -137,7 +137,7 @@ absl::StatusOr<std::vector<Literal>> CompileAndRun(const Module& module, std::st
     donated[argument] = true;
     outputs[alias.result_leaf] = buffers[argument].data();
   }
-  RecordedFeeds feeds;
+  RecordedFeeds feeds(settings.infeed);
   HLOD_RETURN_IF_ERROR(executable->Run(inputs, outputs, {.feeds = &feeds}));
 
   if (!std::ranges::all_of(buffers, &GuardedBuffer::MarginsAreIntact)) {

@@ -30,6 +30,7 @@ std::vector<std::string> CompiledTargets();
 struct RunSettings {
   bool donate = true;                                    // The buffers that the program may reuse.
   std::function<void(std::string_view pass)> on_change;  // As in CompileOptions.
+  std::vector<Literal> infeed;                           // The first leaves that it gets.
 };
 
 // Takes and gives leaves, and verifies the module after each pass. After the results come the

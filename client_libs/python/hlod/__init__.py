@@ -8,6 +8,7 @@ from hlod.executable import Executable
 from hlod.jax_function import JitFunction, jit
 from hlod.jax_plugin import enable
 from hlod.local import LocalBuffer, LocalExecutable, load
+from hlod.native import plugin_path
 from hlod.streaming import StreamingRun
 
 __all__ = [
@@ -24,4 +25,5 @@ __all__ = [
     "enable",
     "jit",
     "load",
+    "plugin_path",
 ]

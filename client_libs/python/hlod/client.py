@@ -202,14 +202,14 @@ def _set_module(request: pb.CompileRequest | pb.InferValuesRequest, module: Modu
                 "JAX has left the function's large constants out of the module; use hlod.jit, or "
                 "set jax_embedded_constants_max_bytes to -1 before lowering"
             )
-        module = module.compiler_ir("hlo").as_serialized_hlo_module_proto()
+        module = programs.bytecode_of_lowered(module)
     if not isinstance(module, str | bytes):
-        kinds = "a serialized HloModuleProto (bytes), HLO text (str) or a JAX Lowered"
+        kinds = "an HloModuleProto or StableHLO bytecode (bytes), text (str) or a JAX Lowered"
         raise errors.invalid(f"a module is {kinds}, not a {type(module).__name__}")
     if len(module) > _MAX_MODULE_BYTES:
         message = "the module is over 2 GiB; pass its large constants as arguments"
         raise errors.Error(grpc.StatusCode.RESOURCE_EXHAUSTED, message)
-    if isinstance(module, str):
+    if isinstance(module, str):  # The daemon tells StableHLO from HLO.
         request.hlo_text = module.removeprefix("\ufeff")
     else:
         request.hlo_proto = module

@@ -13,7 +13,7 @@ from typing import Any
 import grpc
 
 from hlod import arrays, callbacks, embedded, native
-from hlod.jax_internals import foreign, programs
+from hlod.jax_internals import foreign
 from hlod.protos import service_pb2 as pb
 
 _log = logging.getLogger("hlod")
@@ -24,17 +24,15 @@ _has_warned = False
 def install() -> None:
     if _hooks:
         return
-    version = (ctypes.c_int64 * 3)(*programs.stablehlo_version())
     _hooks.extend(
         [
-            _hook(programs.to_hlo, "JAX cannot express the program as HLO"),
             _hook(_call_back, "a host callback failed"),
             _hook(_find_foreign_function, "JAX's foreign functions cannot be read"),
-            _hook(_private_daemon, "no daemon is left to compile"),
+            _hook(_private_daemon, "there is no daemon to compile"),
             _hook(_interrupts, "the handler of SIGINT cannot be read"),
         ]
     )
-    native.library().hlod_set_hooks((native.Hook * len(_hooks))(*_hooks), version)
+    native.library().hlod_set_hooks((native.Hook * len(_hooks))(*_hooks))
     atexit.register(native.library().hlod_stop_watching)
 
 

@@ -1,12 +1,9 @@
 """The entry point through which JAX finds the PJRT plugin. docs/jax.md is the guide."""
 
-import functools
 import logging
 import os
 
 from hlod import errors, forks, native
-from hlod.channel import read_file
-from hlod.client import find_daemon
 
 _SUPPORTED = "JAX 0.10.2 to 0.12.2"
 _OFF = ("", "0", "false", "no", "off")
@@ -27,7 +24,7 @@ def enable() -> None:
         if platforms.has_started():
             raise errors.invalid("hlod.enable() must come before JAX first uses a device")
         jax_hooks.install()
-        platforms.replace_cpu(native.PATH, functools.partial(_options, "cpu"))
+        platforms.replace_cpu(native.PATH)
     except (ImportError, AttributeError, KeyError, TypeError) as error:
         raise errors.invalid(
             f"hlod supports {_SUPPORTED}, and cannot take the place of this one's CPU: {error!r}"
@@ -55,24 +52,10 @@ def initialize() -> None:
         if "cpu" not in names:  # JAX puts the arguments of host callbacks there.
             jax.config.update("jax_platforms", ",".join([*names, "cpu"]))
         jax_hooks.install()
-        platforms.register_plugin(native.PATH, functools.partial(_options, "hlod"))
+        platforms.register_plugin(native.PATH)
     elif (
         os.environ.get("HLOD_SERVER")
         and switch is None
         and not (_is_drop_in or forks.open_channels)
     ):
         _log.warning("HLOD_SERVER is set, but JAX runs on XLA: set HLOD=1 to use hlod, or HLOD=0.")
-
-
-def _options(platform: str) -> dict[str, str]:
-    address, credentials = find_daemon()
-    files = {name: getattr(credentials, name) for name in ["tls_ca", "tls_cert", "tls_key"]}
-    return {
-        "platform": platform,
-        "server": address,
-        "execute": os.environ.get("HLOD_EXECUTE", ""),
-        "devices": os.environ.get("HLOD_DEVICES", ""),
-        "token": credentials.token,
-        "tls": "1" if credentials.tls else "",
-        **{name: (read_file(path) or b"").decode() for name, path in files.items()},
-    }

@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ Hook = ctypes.CFUNCTYPE(None, c_void_p, c_size_t, c_void_p)
 
 # The result, and then the parameters.
 _FUNCTIONS: dict[str, list[Any]] = {
-    "hlod_set_hooks": [None, POINTER(Hook), POINTER(c_int64)],
+    "hlod_set_hooks": [None, POINTER(Hook)],
     "hlod_stop_watching": [None],
     "hlod_answer": [None, c_void_p, c_int, c_char_p, c_size_t],
     "hlod_output": [c_void_p, POINTER(c_size_t)],
@@ -22,9 +22,16 @@ _FUNCTIONS: dict[str, list[Any]] = {
     "hlod_load": [c_int, c_char_p, c_size_t, POINTER(c_void_p)],
     "hlod_unload": [None, c_void_p],
     "hlod_execute": [c_int, c_void_p, c_char_p, c_size_t, c_void_p, c_void_p, c_void_p],
+    "hlod_compile_directly": [c_int, c_char_p, c_size_t, c_int],
+    "hlod_optimized_text": [c_int, c_char_p],
     "hlod_array_data": [c_void_p, c_void_p],
     "hlod_free_array": [None, c_void_p],
 }
+
+
+def plugin_path() -> str:
+    """The path of the PJRT plugin, which any PJRT client can load."""
+    return PATH
 
 
 @functools.cache

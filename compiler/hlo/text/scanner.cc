@@ -42,6 +42,12 @@ size_t Scanner::Mark() {
   return position_;
 }
 
+std::string_view Scanner::Take(size_t length) {
+  const std::string_view taken = Rest().substr(0, length);
+  position_ += taken.size();
+  return taken;
+}
+
 void Scanner::Rewind(size_t mark) {
   if (ok()) position_ = mark;
 }

@@ -26,6 +26,10 @@ class Scanner {
   void Rewind(size_t mark);
   size_t remaining() const { return text_.size() - position_; }
 
+  // For tokens of other kinds: the text from the next token on, and a way to take some of it.
+  std::string_view Rest() { return text_.substr(Mark()); }
+  std::string_view Take(size_t length);
+
   // Errors give the line, the column and the text there.
   void Fail(std::string_view message) { FailAt(Mark(), message); }
   void FailAt(size_t mark, std::string_view message);

@@ -35,7 +35,7 @@ bool IsAmongFirst(const Instruction* instruction, const Computation& computation
 class Verifier {
  public:
   // Requires that each callee was checked before, unless it lies on a cycle.
-  absl::Status CheckComputation(const Computation& computation) {
+  absl::Status CheckComputation(const Computation& computation, const Instruction** culprit) {
     if (!IsAmongFirst(computation.root(), computation, computation.size())) {
       return absl::InvalidArgumentError(absl::StrCat(computation.name(), " has no root"));
     }
@@ -49,7 +49,9 @@ class Verifier {
       const Instruction& instruction = *computation.instructions()[position];
       absl::Status status = CheckOrder(instruction, computation, position);
       if (status.ok()) status = CheckInstruction(instruction, checked);
-      if (!status.ok()) return Within(Describe(instruction, computation), status);
+      if (status.ok()) continue;
+      if (culprit != nullptr) *culprit = &instruction;
+      return Within(Describe(instruction, computation), status);
     }
     checked_.emplace(&computation, std::move(checked));
     return absl::OkStatus();
@@ -135,13 +137,13 @@ class Verifier {
 
 }  // namespace
 
-absl::Status Verify(const Module& module) {
+absl::Status Verify(const Module& module, const Instruction** culprit) {
   if (module.entry() == nullptr) {
     return absl::InvalidArgumentError("the module has no entry computation");
   }
   Verifier verifier;
   for (const Computation* computation : module.PostOrder()) {
-    HLOD_RETURN_IF_ERROR(verifier.CheckComputation(*computation));
+    HLOD_RETURN_IF_ERROR(verifier.CheckComputation(*computation, culprit));
   }
   return VerifyDonations(module);
 }

@@ -14,8 +14,8 @@ namespace hlod {
 //
 // Errors name the instruction and the cause: INVALID_ARGUMENT for a malformed module,
 // UNIMPLEMENTED for one that needs several replicas, RESOURCE_EXHAUSTED for one over a bound.
-// Takes time linear in the module.
-absl::Status Verify(const Module& module);
+// Takes time linear in the module. `culprit` is set if an instruction is at fault.
+absl::Status Verify(const Module& module, const Instruction** culprit = nullptr);
 
 }  // namespace hlod
 

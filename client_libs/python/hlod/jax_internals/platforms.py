@@ -5,52 +5,53 @@ import functools
 import logging
 import os
 import re
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
 import jax.interpreters.mlir
 from jax._src import xla_bridge
 from jax._src.interpreters import mlir
+from jax._src.lib import _profiler
 from jaxlib import _jax, xla_client
 
-from hlod.jax_internals import foreign, host_callbacks
+from hlod.jax_internals import executables, foreign, host_callbacks
 from hlod.jax_internals.lowerings import PLATFORM, add_lowerings
 
 # For these, JAX's rule for a CPU works around XLA, and the plain one fuses better.
 _PLAIN_IN_DROP_IN = {"digamma", "lgamma", "select_and_scatter_add"}
-
-Options = Callable[[], Mapping[str, str]]
 
 
 def has_started() -> bool:
     return bool(xla_bridge._backends)
 
 
-def register_plugin(library: str, options: Options) -> None:
+def register_plugin(library: str) -> None:
     add_lowerings()
     foreign.record_handlers()
     _show_own_version()
-    xla_bridge.register_plugin(PLATFORM, library_path=library, options=options)
+    executables.show_optimized_text()
+    xla_bridge.register_plugin(PLATFORM, library_path=library)
     mlir._platforms_with_donation.append(PLATFORM)
 
 
-def replace_cpu(library: str, options: Options) -> None:
+def replace_cpu(library: str) -> None:
     name = "hlod_cpu"  # Only jaxlib's table of plugins knows it.
     make_client = xla_bridge.make_pjrt_c_api_client
 
     def make_cpu() -> Any:
         _warn_of_several_devices()
-        return make_client(name, options)
+        return make_client(name, {"platform": "cpu"})
 
     cpu = dataclasses.replace(xla_bridge._backend_factories["cpu"], factory=make_cpu)
     _show_own_version()
+    executables.show_optimized_text()
     rules = mlir._platform_specific_lowerings["cpu"]
     for primitive in [each for each in rules if each.name in _PLAIN_IN_DROP_IN]:
         del rules[primitive]
     foreign.record_handlers()
-    xla_client.load_pjrt_plugin_dynamically(name, library)
+    _profiler.register_plugin_profiler(xla_client.load_pjrt_plugin_dynamically(name, library))
     host_callbacks.lower_for("cpu")
+    executables.compile_directly()
     xla_bridge._backend_factories["cpu"] = cpu
 
 

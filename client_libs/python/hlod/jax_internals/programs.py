@@ -1,27 +1,32 @@
 """Lowering a function, and reading what JAX made of it."""
 
+import io
 from collections.abc import Hashable
 from typing import Any
 
 from jax._src import config
 from jax._src.interpreters import mlir
-from jaxlib import _jax
-from jaxlib.mlir.dialects import stablehlo
 
 from hlod import callbacks
 from hlod.jax_internals.lowerings import PLATFORM
 
+# The last version of MLIR's bytecode that names an operation's attributes.
+_BYTECODE_VERSION = 4
 
-def to_hlo(module: bytes) -> bytes:
-    """Turns StableHLO into a serialized HloModuleProto."""
-    computation = _jax.mlir.mlir_module_to_xla_computation(
-        module, use_tuple_args=False, return_tuple=False
+
+def bytecode_of(module: Any) -> bytes:
+    """Writing it as it is takes a tenth of the time that a portable artifact does."""
+    output = io.BytesIO()
+    module.operation.write_bytecode(output, desired_version=_BYTECODE_VERSION)
+    return output.getvalue()
+
+
+def bytecode_of_lowered(lowered: Any) -> bytes:
+    module = lowered.compiler_ir("stablehlo")
+    shapes = lowered._lowering.compile_args.get("shape_poly_state")
+    return bytecode_of(
+        mlir.refine_polymorphic_shapes(module) if shapes and shapes.uses_dim_vars else module
     )
-    return bytes(computation.as_serialized_hlo_module_proto())
-
-
-def stablehlo_version() -> list[int]:
-    return [int(number) for number in stablehlo.get_current_version().split(".")]
 
 
 def trace_settings() -> Hashable:

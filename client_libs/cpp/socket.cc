@@ -1,4 +1,4 @@
-#include "server/net/socket.h"
+#include "client_libs/cpp/socket.h"
 
 #include <poll.h>
 #include <sys/socket.h>

@@ -1,5 +1,5 @@
-#ifndef HLOD_SERVER_NET_SOCKET_H_
-#define HLOD_SERVER_NET_SOCKET_H_
+#ifndef HLOD_CLIENT_LIBS_CPP_SOCKET_H_
+#define HLOD_CLIENT_LIBS_CPP_SOCKET_H_
 
 #include <cstddef>
 #include <functional>
@@ -55,4 +55,4 @@ class Socket {
 
 }  // namespace hlod
 
-#endif  // HLOD_SERVER_NET_SOCKET_H_
+#endif  // HLOD_CLIENT_LIBS_CPP_SOCKET_H_

@@ -1,0 +1,70 @@
+"""How JAX compiles and shows executables, where PJRT's way does not suit hlod."""
+
+import functools
+from typing import Any
+
+import grpc
+import jax
+import jaxlib.version
+from jax._src import compiler, stages
+
+from hlod import errors, native
+from hlod.jax_internals import programs
+
+# The module may have operations that only jaxlib's portable artifact can express for hlod.
+_WORTH_ANOTHER_TRY = (grpc.StatusCode.UNIMPLEMENTED, grpc.StatusCode.INVALID_ARGUMENT)
+
+# The versions of jaxlib's serialized executable that the plugin writes, less those that were refused.
+_formats = [4, 3]
+
+
+def compile_directly() -> None:
+    """client_libs/pjrt/direct_compile.h explains. Any other jaxlib goes the standard way."""
+    if not (0, 10, 2) <= jaxlib.version.__version_info__ <= (0, 12, 2):
+        return
+    standard = compiler.backend_compile_and_load
+
+    @functools.wraps(standard)
+    def compile_and_load(
+        backend: Any, module: Any, executable_devices: Any, options: Any, host_callbacks: Any
+    ) -> Any:
+        is_plain = len(executable_devices) == 1 and not host_callbacks
+        if is_plain and backend.platform == "cpu" and backend.platform_version.startswith("hlod"):
+            if executable := _load(backend, module, executable_devices, options):
+                return executable
+        return standard(backend, module, executable_devices, options, host_callbacks)
+
+    compiler.backend_compile_and_load = compile_and_load
+
+
+def _load(backend: Any, module: Any, devices: Any, options: Any) -> Any:
+    code = programs.bytecode_of(module)
+    for version in list(_formats):
+        try:
+            serialized = native.output(
+                native.library().hlod_compile_directly(code, len(code), version)
+            )
+        except errors.Error as error:
+            if error.code in _WORTH_ANOTHER_TRY:
+                return None
+            raise jax.errors.JaxRuntimeError(str(error)) from None
+        try:
+            return backend.deserialize_executable(serialized, devices, options)
+        except jax.errors.JaxRuntimeError:
+            _formats[:] = [each for each in _formats if each != version]
+    return None
+
+
+@functools.cache
+def show_optimized_text() -> None:
+    """Through PJRT, jaxlib would take only HLO that XLA can read, which hlod's own is not."""
+    original = stages.Executable.as_text
+
+    @functools.wraps(original)
+    def as_text(self: Any) -> str:
+        executable = self.xla_extension_executable()
+        if not executable.client.platform_version.startswith("hlod"):
+            return original(self)
+        return native.output(native.library().hlod_optimized_text(executable.fingerprint)).decode()
+
+    setattr(stages.Executable, "as_text", as_text)  # noqa: B010
