@@ -222,7 +222,9 @@ List<Device*> DevicesOf(const Executable& x) { return x.compiled->device->alone(
 absl::StatusOr<std::shared_ptr<const Compiled>> CompileFor(Device& device,
                                                            std::shared_ptr<const Source> source) {
   auto compiled = std::make_shared<Compiled>(&device, std::move(source));
-  HLOD_ASSIGN_OR_RETURN(compiled->program, device.engine->Compile(compiled->source));
+  absl::StatusOr<std::unique_ptr<Program>> program = device.engine->Compile(compiled->source);
+  if (!program.ok()) return compiled->source->Explain(program.status());
+  compiled->program = *std::move(program);
   for (const Literal& constant : compiled->source->constants) {
     // No run changes a view.
     char* elements = const_cast<char*>(constant.bytes().data());

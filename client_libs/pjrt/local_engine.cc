@@ -212,10 +212,9 @@ class LocalEngine final : public Engine {
     }
     HLOD_RETURN_IF_ERROR(info.status());
     const std::string artifact = std::move(*info->mutable_artifact());
-    absl::StatusOr<client::LocalExecutable> executable = client::LocalExecutable::Load(artifact);
-    if (!executable.ok()) return source->Explain(executable.status());
-    *info->mutable_statistics() = executable->info().statistics();
-    return std::make_unique<LocalProgram>(*std::move(executable), *std::move(info),
+    HLOD_ASSIGN_OR_RETURN(auto executable, client::LocalExecutable::Load(artifact));
+    *info->mutable_statistics() = executable.info().statistics();
+    return std::make_unique<LocalProgram>(std::move(executable), *std::move(info),
                                           std::move(source));
   }
 

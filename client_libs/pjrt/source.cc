@@ -55,6 +55,7 @@ absl::StatusOr<Module> Source::Read() const {
 }
 
 absl::Status Source::Explain(const absl::Status& error) const {
+  if (!absl::IsInvalidArgument(error) && !absl::IsUnimplemented(error)) return error;
   const absl::StatusOr<Module> module = Read();
   return module.ok() ? WithSourceLine(error, *module) : error;
 }

@@ -79,6 +79,13 @@ std::vector<Shape> ConstrainedShapesOf(const Instruction& call) {
   return shapes;
 }
 
+Shape ConstrainedResultOf(const Instruction& call) {
+  absl::Span<const Dims> layouts = call.attributes().layouts;
+  if (layouts.empty()) return call.shape;
+  layouts = layouts.last(call.shape.leaf_count());
+  return WithLayouts(call.shape, layouts);
+}
+
 absl::Status VerifyCustomCall(const Instruction& call) {
   auto orders = [](const Dims& layout, const Shape& leaf) {
     return std::ranges::is_permutation(layout, Sequence(leaf.rank()));

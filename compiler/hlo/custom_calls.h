@@ -21,6 +21,9 @@ absl::Status ConstrainLayouts(absl::Span<const Shape> operand_shapes, Instructio
 // The inverse.
 std::vector<Shape> ConstrainedShapesOf(const Instruction& call);
 
+// The call's shape with the layouts of its attributes, which is where HLO's two formats keep them.
+Shape ConstrainedResultOf(const Instruction& call);
+
 // Each layout is a permutation, and each alias joins two parts of one shape that no other names.
 absl::Status VerifyCustomCall(const Instruction& call);
 

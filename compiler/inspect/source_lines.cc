@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 
@@ -20,9 +21,10 @@ absl::Status WithSourceLine(const absl::Status& error, const Module& module) {
   for (const Instruction* each : InstructionsOf(module)) {
     if (!words.contains(each->name) && !words.contains(each->attributes().custom_call_target))
       continue;
-    if (const std::string line = SourceLineOf(*each); !line.empty()) {
-      return {error.code(), absl::StrCat(error.message(), " (from ", line, ")")};
-    }
+    const std::string line = SourceLineOf(*each);
+    if (line.empty()) continue;
+    if (absl::StrContains(error.message(), line)) break;
+    return {error.code(), absl::StrCat(error.message(), " (from ", line, ")")};
   }
   return error;
 }

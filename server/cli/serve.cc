@@ -49,6 +49,7 @@ absl::Status Serve(const ServeFlags& flags) {
     HLOD_ASSIGN_OR_RETURN(parent, Parent::Create());
     options.listen.addresses = {parent->address()};
     options.listen.http.clear();
+    options.compiler.cache.writes_behind = true;
   }
   HLOD_ASSIGN_OR_RETURN(const std::unique_ptr<Daemon> daemon, Daemon::Start(options));
   Log(LogLevel::kInfo, "serving",

@@ -47,7 +47,8 @@ class Compiler {
   Compiler(const Targets& targets, std::vector<std::unique_ptr<Worker>> workers,
            const Options& options, Metrics& metrics);
 
-  // When this returns, a new artifact is on disk unless the disk failed, which is only logged.
+  // When this returns, a new artifact is on disk unless the disk failed, which is only logged, or
+  // the store writes behind.
   absl::StatusOr<NamedProgram> Compile(const v1::CompileRequest& request, const Call& call,
                                        v1::CompileResponse& response);
 

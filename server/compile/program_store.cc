@@ -26,6 +26,7 @@ ProgramStore::ProgramStore(const Options& options, const Targets& targets, Metri
   if (options.folder.empty()) return;
   disk_.emplace(options.folder, options.disk_bytes);
   disk_->Prune(options.disk_bytes);
+  if (options.writes_behind) writer_.emplace();
 }
 
 std::shared_ptr<Program> ProgramStore::Find(const std::string& key, const CancelFlag* cancel) {
@@ -58,7 +59,10 @@ void ProgramStore::Insert(const std::shared_ptr<Program>& program) {
 
 void ProgramStore::Link(const std::string& name, const std::string& key) {
   links_.Insert(name, std::make_shared<std::string>(key), 1);
-  if (disk_ && !disk_->ReadLink(name).ok()) CheckWrite(disk_->WriteLink(name, key));
+  if (disk_)
+    Write([=, this] {
+      return disk_->ReadLink(name).ok() ? absl::OkStatus() : disk_->WriteLink(name, key);
+    });
 }
 
 // The program may have come from the disk, or its upload may have failed, so it is offered again.
@@ -110,7 +114,7 @@ absl::StatusOr<std::shared_ptr<Program>> ProgramStore::ProgramOf(
 
 void ProgramStore::KeepLocally(const std::shared_ptr<Program>& program) {
   KeepInMemory(program);
-  if (disk_) CheckWrite(disk_->Write(program->artifact()));
+  if (disk_) Write([=, this] { return disk_->Write(program->artifact()); });
 }
 
 void ProgramStore::KeepInMemory(const std::shared_ptr<Program>& program) {
@@ -120,10 +124,19 @@ void ProgramStore::KeepInMemory(const std::shared_ptr<Program>& program) {
   memory_.Insert(program->artifact().key(), program, 2 * bytes + kOverheadBytes);
 }
 
-void ProgramStore::CheckWrite(const absl::Status& status) {
-  if (status.ok()) return;
-  metrics_.CountCacheWriteFailure();
-  Log(LogLevel::kWarning, "cache_write_failed", {{"message", status.message()}});
+void ProgramStore::Write(absl::AnyInvocable<absl::Status() &&> write) {
+  auto checked = [this, write = std::move(write)]() mutable {
+    absl::Status status = std::move(write)();
+    if (status.ok()) return status;
+    metrics_.CountCacheWriteFailure();
+    Log(LogLevel::kWarning, "cache_write_failed", {{"message", status.message()}});
+    return status;
+  };
+  if (writer_) {
+    writer_->Add(std::move(checked));
+  } else {
+    checked().IgnoreError();
+  }
 }
 
 }  // namespace hlod

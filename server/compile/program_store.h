@@ -7,8 +7,10 @@
 #include <optional>
 #include <string>
 
+#include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "backends/lru_cache.h"
+#include "backends/run_queue.h"
 #include "server/cache/disk_cache.h"
 #include "server/cache/shared_cache.h"
 #include "server/monitoring/metrics.h"
@@ -25,6 +27,10 @@ class ProgramStore {
     int64_t disk_bytes = int64_t{10} << 30;
     int64_t memory_bytes = int64_t{1} << 30;
     SharedCache* shared = nullptr;  // If set, it must outlive the store.
+
+    // Whether files are written after the call that makes them has returned. If the process is then
+    // killed, the last ones are lost.
+    bool writes_behind = false;
   };
 
   ProgramStore(const Options& options, const Targets& targets, Metrics& metrics);
@@ -50,7 +56,7 @@ class ProgramStore {
   absl::StatusOr<std::shared_ptr<Program>> ProgramOf(absl::StatusOr<v1::Artifact> artifact) const;
   void KeepLocally(const std::shared_ptr<Program>& program);
   void KeepInMemory(const std::shared_ptr<Program>& program);
-  void CheckWrite(const absl::Status& status);
+  void Write(absl::AnyInvocable<absl::Status() &&> write);
 
   const Targets& targets_;
   Metrics& metrics_;
@@ -58,6 +64,7 @@ class ProgramStore {
   LruCache<std::string> links_;
   std::optional<DiskCache> disk_;
   SharedCache* const shared_;
+  std::optional<RunQueue> writer_;  // It uses all of the above.
 };
 
 }  // namespace hlod

@@ -121,8 +121,8 @@ absl::StatusOr<worker::Update> WorkerProcess::Exchange(const worker::Job& job,
   HLOD_RETURN_IF_ERROR(socket_.SendMessage(job));
   while (true) {
     HLOD_ASSIGN_OR_RETURN(worker::Update update, Receive());
-    if (!update.has_progress()) return update;
-    on_progress(update.progress());
+    if (update.has_progress()) on_progress(update.progress());
+    if (update.has_result() || update.has_error()) return update;
   }
 }
 

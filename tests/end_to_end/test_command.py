@@ -113,7 +113,7 @@ def test_bad_files_are_named_with_the_cause(tmp_path):
         (b"", "the file is empty"),
         (b"ENTRY e {\n  x = f32[] oops(\n}", "line 2"),
         (b"// \n\xe9", "line 2 is not UTF-8"),
-        (b"module @jit_f {}", "this is StableHLO"),
+        (b"module @jit_f {}", "no function @main"),
         (b'name: "a"\nid: "b"', "line 2, column 5"),
         (modules.proto_of(lambda x: x + 1, X)[:50], "neither text nor a whole"),
     ]:

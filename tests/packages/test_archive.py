@@ -29,6 +29,19 @@ def test_it_runs_a_module_with_an_empty_environment(top, tmp_path):
     assert "42" in subprocess.check_output(run, input=module, text=True, env={})
 
 
+def test_its_plugin_finds_its_daemon(top, tmp_path):
+    script = f"""
+import ctypes
+table = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_void_p))(
+    ("GetPjrtApi", ctypes.CDLL("{top}/lib/libhlod_plugin.so")))()
+create_client = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(table[15])
+arguments = (ctypes.c_size_t * 9)(72)
+print(create_client(arguments), arguments[8] != 0)"""
+    environment = {"XDG_CACHE_HOME": str(tmp_path)}
+    output = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert output == "None True\n"
+
+
 def test_nothing_in_it_names_the_build_environment(top, root):
     loaded = subprocess.check_output(["ldd", top / "bin/hlod"], text=True, env=SYSTEM)
     outside = {

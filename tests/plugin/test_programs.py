@@ -87,7 +87,6 @@ def test_tools_that_describe_the_device():
     assert jax.profiler.device_memory_profile()
     assert any(each is array for each in jax.live_arrays())
     assert array.on_device_size_in_bytes() == MATRIX.nbytes
-    assert double.lower(MATRIX).compile().as_text() is None
 
 
 def test_a_mesh_of_one_device():

@@ -1,4 +1,4 @@
-"""Writes the relocatable archive: the command, and the C++ library with its headers."""
+"""Writes the relocatable archive: the command, the PJRT plugin, and the C++ library with its headers."""
 
 import shutil
 import subprocess
@@ -10,6 +10,7 @@ from licences import write_licences
 from project import BUILT, COMMAND, ENVIRONMENT, METADATA, ROOT, VERSION
 
 _LIBRARY = BUILT / "client_libs/cpp/libhlod.so"
+_PLUGIN = BUILT / "client_libs/pjrt/libhlod_plugin.so"
 _PUBLIC_HEADERS = [
     "client_libs/cpp/client.h",
     "client_libs/cpp/local_executable.h",
@@ -23,10 +24,11 @@ _THEIR_HEADERS = ["absl", "google/protobuf", "utf8_range.h", "utf8_validity.h"]
 
 def write_archive(stage: Path) -> Path:
     top = stage / f"hlod-{VERSION}-linux-x86_64"
-    libraries = bundle.libraries_of([COMMAND, _LIBRARY])
+    libraries = bundle.libraries_of([COMMAND, _LIBRARY, _PLUGIN])
     bundle.copy_libraries(libraries, top / "lib")
     bundle.copy_binary(COMMAND, top / "bin/hlod", "../lib")
     bundle.copy_binary(_LIBRARY, top / "lib/libhlod.so", ".")
+    bundle.copy_binary(_PLUGIN, top / "lib/libhlod_plugin.so", ".")
     _copy_headers(top / "include")
     _write_pkg_config(libraries, top / "lib/pkgconfig/hlod.pc")
     write_licences(libraries, top / "licenses")

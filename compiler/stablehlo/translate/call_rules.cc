@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "compiler/base/status_macros.h"
-#include "compiler/hlo/verify/shape_inference.h"
+#include "compiler/hlo/custom_calls.h"
 #include "compiler/stablehlo/mlir/elements.h"
 #include "compiler/stablehlo/mlir/print_dictionary.h"
 #include "compiler/stablehlo/translate/rules.h"
@@ -147,6 +147,8 @@ Translated CustomCall(Site& site, Opcode opcode) {
   for (const auto& [_, callee] : callees) {
     HLOD_ASSIGN_OR_RETURN(call.called.emplace_back(), site.translator.Function(callee->text));
   }
+  HLOD_RETURN_IF_ERROR(VerifyCustomCall(call));
+  call.shape = ConstrainedResultOf(call);
   // Frameworks add attributes of their own, which never reach the routine.
   for (const mlir::NamedAttribute& each : site.op.attributes) {
     if (each.name != "indices_of_shape_operands") site.Find(each.name);

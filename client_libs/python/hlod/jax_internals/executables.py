@@ -28,16 +28,15 @@ def compile_directly() -> None:
     def compile_and_load(
         backend: Any, module: Any, executable_devices: Any, options: Any, host_callbacks: Any
     ) -> Any:
-        is_plain = len(executable_devices) == 1 and not host_callbacks
-        if is_plain and backend.platform == "cpu" and backend.platform_version.startswith("hlod"):
-            if executable := _load(backend, module, executable_devices, options):
-                return executable
-        return standard(backend, module, executable_devices, options, host_callbacks)
+        arguments = backend, module, executable_devices, options, host_callbacks
+        is_ours = backend.platform == "cpu" and backend.platform_version.startswith("hlod")
+        executable = _load(*arguments) if is_ours and len(executable_devices) == 1 else None
+        return executable or standard(*arguments)
 
     compiler.backend_compile_and_load = compile_and_load
 
 
-def _load(backend: Any, module: Any, devices: Any, options: Any) -> Any:
+def _load(backend: Any, module: Any, devices: Any, options: Any, host_callbacks: Any) -> Any:
     code = programs.bytecode_of(module)
     for version in list(_formats):
         try:
@@ -49,7 +48,7 @@ def _load(backend: Any, module: Any, devices: Any, options: Any) -> Any:
                 return None
             raise jax.errors.JaxRuntimeError(str(error)) from None
         try:
-            return backend.deserialize_executable(serialized, devices, options)
+            return backend.deserialize_executable(serialized, devices, options, host_callbacks)
         except jax.errors.JaxRuntimeError:
             _formats[:] = [each for each in _formats if each != version]
     return None
