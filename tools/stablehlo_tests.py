@@ -29,7 +29,7 @@ EXPECTED = {
     r"reduce_precision.mlir .* is nan.*, not inf": "a NaN with no mantissa stays a NaN, as on XLA",
     r"@attr_comparison_type_(un)?signed ": "it compares floats as integers",
     r"@op_custom_call .* @foo is not defined": "it names a function that it lacks",
-    r"@(attr_rng_algorithm_\w+|op_rng_bit_generator) .* state is f32": "its random state is a float",
+    r"@(attr_rng_algorithm_\w+|op_rng_bit_generator) .* state is f32": "its state is a float",
 }
 
 

@@ -99,6 +99,8 @@ absl::StatusOr<ValueFacts> ImportFacts(const v1::InferValuesResponse::Leaf& leaf
 
 }  // namespace
 
+bool Buffer::is_lost() const { return handle_->connection() == nullptr; }
+
 absl::Status Buffer::TakeRealSizes(const v1::Reply& reply, std::vector<Buffer>& results) {
   if (reply.outcomes_size() != 1) return absl::InternalError("the reply holds no outcome");
   const auto& shapes = reply.outcomes(0).shapes();

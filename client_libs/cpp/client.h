@@ -35,6 +35,9 @@ class Buffer {
   // After Enqueue, a dynamic dimension has its bound here; the Literal from Get has its real size.
   const Shape& shape() const { return shape_; }
 
+  // Whether its session is known to have ended.
+  bool is_lost() const;
+
  private:
   friend class Client;
   friend class StreamingRun;

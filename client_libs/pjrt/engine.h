@@ -42,9 +42,9 @@ class Program {
 
   virtual const v1::CompileResponse& info() const = 0;
 
-  // Takes arrays of its own engine. One that the signature aliases to a result is donated if this
-  // is its last pointer. The results may not be ready yet.
-  // `done` is left null unless it costs nothing to tell when the run ends.
+  // Takes arrays of its own engine, and adds its source's constants. One that the signature aliases
+  // to a result is donated if this is its last pointer. The results may not be ready yet. `done` is
+  // left null unless it costs nothing to tell when the run ends.
   virtual absl::StatusOr<Arrays> Run(Arrays arguments, std::shared_ptr<Event>& done) = 0;
 };
 

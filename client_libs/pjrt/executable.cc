@@ -170,7 +170,6 @@ absl::Status Execute(ExecuteArguments& call) {
       buffers[alias.argument()]->Delete();
     }
   }
-  arguments.insert(arguments.end(), compiled.constants.begin(), compiled.constants.end());
   std::shared_ptr<Event> done;
   HLOD_ASSIGN_OR_RETURN(Arrays results, compiled.program->Run(std::move(arguments), done));
   // On a daemon, learning of the end costs a reply. JAX asks with every run and waits only for host
@@ -225,18 +224,11 @@ absl::StatusOr<std::shared_ptr<const Compiled>> CompileFor(Device& device,
   absl::StatusOr<std::unique_ptr<Program>> program = device.engine->Compile(compiled->source);
   if (!program.ok()) return compiled->source->Explain(program.status());
   compiled->program = *std::move(program);
-  for (const Literal& constant : compiled->source->constants) {
-    // No run changes a view.
-    char* elements = const_cast<char*>(constant.bytes().data());
-    HLOD_ASSIGN_OR_RETURN(
-        compiled->constants.emplace_back(),
-        device.engine->View(constant.shape(), elements, std::make_shared<Literal>(constant)));
-  }
   HLOD_ASSIGN_OR_RETURN(compiled->arguments,
                         ImportArrayShapes(compiled->info().signature().arguments()));
-  if (compiled->constants.size() > compiled->arguments.size())
+  if (compiled->source->constants.size() > compiled->arguments.size())
     return absl::InvalidArgumentError("the executable has too many constants");
-  compiled->arguments.resize(compiled->arguments.size() - compiled->constants.size());
+  compiled->arguments.resize(compiled->arguments.size() - compiled->source->constants.size());
   HLOD_RETURN_IF_ERROR(DescribeResults(*compiled));
   Remember(compiled);
   return compiled;

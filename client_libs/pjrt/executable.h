@@ -29,7 +29,6 @@ struct Compiled {
   Device* device = nullptr;
   std::shared_ptr<const Source> source;
   std::unique_ptr<Program> program;
-  Arrays constants;
   std::vector<Shape> arguments;  // Those that the caller gives.
   std::vector<Shape> results;
   std::vector<Memory*> result_memories;

@@ -99,6 +99,10 @@ struct Runner {
     std::vector<HostArray> inputs;
     inputs.reserve(arguments.size());
     for (const auto& each : arguments) inputs.push_back(static_cast<LocalArray&>(*each).value());
+    for (const Literal& constant : source->constants) {  // No run changes a view.
+      inputs.push_back(
+          HostArray::View(constant.shape(), const_cast<char*>(constant.bytes().data()), nullptr));
+    }
     arguments.clear();  // What nothing else holds can now be donated.
     Callbacks callbacks;
     std::vector<StepProfile> steps;

@@ -79,9 +79,11 @@ class RemoteProgram final : public Program {
         HLOD_ASSIGN_OR_RETURN(buffers.back(), daemon->Put(each->shape(), ""));
       }
     }
+    HLOD_RETURN_IF_ERROR(AddConstants(*daemon, buffers));
     client::ExecuteOptions options;
     for (const v1::Signature::Alias& alias : info().signature().aliases()) {
-      if (arguments[alias.argument()].use_count() > 1) options.keep.push_back(alias.argument());
+      if (alias.argument() >= arguments.size() || arguments[alias.argument()].use_count() > 1)
+        options.keep.push_back(alias.argument());
     }
     HLOD_ASSIGN_OR_RETURN(std::vector<client::Buffer> outputs,
                           calls_back_   ? RunWithCallbacks(*daemon, buffers, options)
@@ -101,6 +103,19 @@ class RemoteProgram final : public Program {
   }
 
  private:
+  // They are sent with the first run of each session.
+  absl::Status AddConstants(client::Client& daemon, std::vector<client::Buffer>& buffers) {
+    if (source_->constants.empty()) return absl::OkStatus();
+    const absl::MutexLock lock(mutex_);
+    if (std::ranges::any_of(constants_, &client::Buffer::is_lost)) constants_.clear();
+    while (constants_.size() < source_->constants.size()) {
+      HLOD_ASSIGN_OR_RETURN(client::Buffer sent, daemon.Put(source_->constants[constants_.size()]));
+      constants_.push_back(std::move(sent));
+    }
+    buffers.insert(buffers.end(), constants_.begin(), constants_.end());
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<std::vector<client::Buffer>> RunTraced(client::Client& daemon,
                                                         absl::Span<const client::Buffer> arguments,
                                                         const client::ExecuteOptions& options) {
@@ -134,6 +149,8 @@ class RemoteProgram final : public Program {
   client::Executable executable_;
   std::shared_ptr<const Source> source_;
   bool calls_back_ = source_->may_call_back;
+  absl::Mutex mutex_;
+  std::vector<client::Buffer> constants_ ABSL_GUARDED_BY(mutex_);
 };
 
 class RemoteEngine final : public Engine {

@@ -1,5 +1,6 @@
 #include "client_libs/pjrt/source.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -31,14 +32,13 @@ absl::StatusOr<Module> ReadProto(std::string_view bytes) {
   return ImportModule(proto);
 }
 
-// Returns whether there were any.
-absl::StatusOr<bool> TakeLargeConstants(std::string_view code, bool is_stablehlo, Source& source) {
-  if (std::ssize(code) < kLargeBytes) return false;
+// If there are any, this sets the request's module too.
+absl::Status TakeLargeConstants(std::string_view code, bool is_stablehlo, Source& source) {
   HLOD_ASSIGN_OR_RETURN(Module module, is_stablehlo ? ReadStablehlo(code) : ReadProto(code));
   HLOD_ASSIGN_OR_RETURN(source.constants, HoistLargeConstants(module, kLargeBytes));
-  if (source.constants.empty()) return false;
-  source.request.set_hlo_proto(ExportModule(module).SerializeAsString());
-  return true;
+  if (!source.constants.empty())
+    source.request.set_hlo_proto(ExportModule(module).SerializeAsString());
+  return absl::OkStatus();
 }
 
 std::shared_ptr<const Source> Finished(Source source) {
@@ -67,15 +67,18 @@ absl::StatusOr<std::shared_ptr<const Source>> ReadSource(std::string_view format
     return absl::UnimplementedError(absl::StrCat("hlod takes no programs in the format ", format));
   }
   Source source;
+  size_t constant_bound = code.size();
   if (is_stablehlo) {
     StablehloOutline outline = OutlineOfStablehlo(code);
+    constant_bound = std::min(constant_bound, outline.constant_bound);
     source.name = std::move(outline.name);
     source.result_memory_kinds = std::move(outline.result_memory_kinds);
   } else if (wire::ModuleOutline outline; outline.ParseFromString(code)) {
     source.name = outline.name();
   }
-  HLOD_ASSIGN_OR_RETURN(const bool is_rewritten, TakeLargeConstants(code, is_stablehlo, source));
-  if (!is_rewritten)
+  if (constant_bound >= kLargeBytes)
+    HLOD_RETURN_IF_ERROR(TakeLargeConstants(code, is_stablehlo, source));
+  if (source.constants.empty())
     *(is_stablehlo ? source.request.mutable_stablehlo() : source.request.mutable_hlo_proto()) =
         code;
   return Finished(std::move(source));

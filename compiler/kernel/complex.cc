@@ -133,18 +133,29 @@ Element ComplexTanh(const Element& z) {
           Select(is_limit, CopySign(Like(t, 0), z.imag), t / divisor)};
 }
 
+// From here on, 1 is lost beside z^2 in every type. The inverse functions then have simple limits,
+// which do not overflow.
+Value IsFarOut(const Element& z) { return (Abs(z.real) > 1e9) | (Abs(z.imag) > 1e9); }
+
+// log |2 z|, with the sign of the imaginary part.
+Value FarLogarithm(const Element& z) {
+  return CopySign(ComplexLog(z).real + std::numbers::ln2, z.imag);
+}
+
 // Kahan's forms again, from the roots of 1 - z and 1 + z.
 Element ComplexAsin(const Element& z) {
   const Element a = ComplexSqrt(Shift(Negate(z), 1));
   const Element b = ComplexSqrt(Shift(z, 1));
-  return {Atan2(z.real, a.real * b.real - a.imag * b.imag),
-          Asinh(a.real * b.imag - a.imag * b.real)};
+  const Value is_far = IsFarOut(z);
+  return {Atan2(z.real, Select(is_far, Abs(z.imag), a.real * b.real - a.imag * b.imag)),
+          Select(is_far, FarLogarithm(z), Asinh(a.real * b.imag - a.imag * b.real))};
 }
 
 Element ComplexAcos(const Element& z) {
   const Element a = ComplexSqrt(Shift(Negate(z), 1));
   const Element b = ComplexSqrt(Shift(z, 1));
-  return {Atan2(a.real, b.real) * 2, Asinh(b.real * a.imag - b.imag * a.real)};
+  return SelectElement(IsFarOut(z), {Atan2(Abs(z.imag), z.real), -FarLogarithm(z)},
+                       {Atan2(a.real, b.real) * 2, Asinh(b.real * a.imag - b.imag * a.real)});
 }
 
 Element ComplexAcosh(const Element& z) {
@@ -152,9 +163,24 @@ Element ComplexAcosh(const Element& z) {
   return {Abs(angle.imag), CopySign(angle.real, z.imag)};
 }
 
+// log((1 + z) / (1 - z)) / 2, in a form that does not cancel. Far out it is 1 / z and a right
+// angle.
 Element ComplexAtanh(const Element& z) {
-  const Element twice = Add(ComplexLog1p(z), Negate(ComplexLog1p(Negate(z))));
-  return {twice.real * 0.5, twice.imag * 0.5};
+  const Value x = Abs(z.real);
+  const Value y = z.imag;
+  const Value gap = Like(x, 1) - x;
+  const Value is_at_pole = (gap == 0) & (Abs(y) < 1e-9);  // There y^2 may underflow.
+  const Element near = {Select(is_at_pole, (Log(Abs(y)) - std::numbers::ln2) * -0.5,
+                               Log1p(x * 4 / (gap * gap + y * y)) * 0.25),
+                        Atan2(y * 2, gap * (x + 1) - y * y) * 0.5};
+  const Value size = Hypot(x, y);
+  const auto over_square = [&](Value part) {
+    return Select(IsInfinite(size), 0, part / size / size);
+  };
+  const Value right_angle = Select(IsNan(y), y, CopySign(Like(y, std::numbers::pi / 2), y));
+  const Element both =
+      SelectElement(IsFarOut(z), {over_square(x), right_angle - over_square(y)}, near);
+  return {CopySign(both.real, z.real), both.imag};
 }
 
 // -i log((x + iy) / sqrt(x^2 + y^2))

@@ -27,6 +27,7 @@ StablehloOutline OutlineOfStablehlo(std::string_view bytes) {
   const std::vector<mlir::Operation>& top = document.top.operations;
   if (!status.ok() || top.size() != 1 || top[0].regions.empty()) return {};
   StablehloOutline outline = {text_of(top[0].Find("sym_name"))};
+  if (document.is_bytecode()) outline.constant_bound = document.largest_attribute;
   for (const mlir::Operation& function : top[0].regions[0].operations) {
     const mlir::Attribute* results = function.Find("res_attrs");
     if (results == nullptr || text_of(function.Find("sym_name")) != "main") continue;

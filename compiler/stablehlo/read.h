@@ -23,6 +23,7 @@ absl::StatusOr<Module> ReadStablehlo(std::string_view bytes, const ModuleLimits&
 struct StablehloOutline {
   std::string name;
   std::vector<std::string> result_memory_kinds;  // Of `main`. One that it leaves open is empty.
+  size_t constant_bound = SIZE_MAX;              // No constant takes more bytes of the source.
 };
 StablehloOutline OutlineOfStablehlo(std::string_view bytes);
 

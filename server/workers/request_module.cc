@@ -26,6 +26,7 @@ absl::StatusOr<Module> ReadModule(const Request& request, const ModuleLimits& li
   google::protobuf::Arena arena;
   auto* proto = google::protobuf::Arena::Create<xla::HloModuleProto>(&arena);
   if (!proto->ParseFromString(bytes)) {
+    if (IsMlirText(bytes)) return ReadStablehlo(bytes, limits, cancel);
     return absl::InvalidArgumentError("the module is not a serialized HloModuleProto");
   }
   return ImportModule(*proto, limits, cancel);

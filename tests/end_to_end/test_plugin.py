@@ -142,7 +142,8 @@ def test_a_restart_loses_arrays_but_not_functions(start, converse, tmp_path):
         daemon,
         """
 import numpy as np
-double = jax.jit(lambda x: 2 * x)
+twos = np.full(1 << 20, 2)
+double = jax.jit(lambda x: jnp.asarray(twos)[x] * x)
 show = jax.jit(lambda x: jax.debug.print("{}", x, ordered=True))
 old = double(np.arange(3)).block_until_ready()
 show(1)

@@ -120,3 +120,16 @@ def test_next_after_is_exact(client, dtype):
     x, target = (each.reshape(-1) for each in np.meshgrid(*[np.r_[values, -values]] * 2))
     with np.errstate(all="ignore"):
         assert_array_equal(apply(client, "next_after", x, target), np.nextafter(x, target))
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.complex64, 2e-6), (np.complex128, 4e-15)])
+@pytest.mark.parametrize("name", ["arcsin", "arccos", "arcsinh", "arccosh", "arctan", "arctanh"])
+def test_inverse_functions_over_the_complex_plane(client, name, dtype, tolerance):
+    sizes = np.array([1e-25, 1e-5, 0.5, 1, 3, 1e5, 2e9, 1e25, np.finfo(dtype).max, np.inf])
+    parts = np.stack(np.meshgrid(*[np.r_[sizes, -sizes]] * 2), -1).astype(np.finfo(dtype).dtype)
+    z = parts.view(dtype).reshape(-1)
+    with jax.enable_x64():
+        ours = hlod.jit(getattr(jnp, name), client=client)(z).numpy()
+    wanted = getattr(np, name)(z.astype(np.clongdouble)).astype(dtype)
+    for part in np.real, np.imag:
+        assert_allclose(part(ours), part(wanted), tolerance, np.finfo(dtype).tiny)

@@ -23,6 +23,7 @@ def test_text_and_cost():
     compiled = jax.jit(layer).lower(A).compile()
     assert "fusion(" in compiled.as_text()
     costs = compiled.cost_analysis()
+    assert costs == jax.jit(layer).lower(A).cost_analysis()
     assert (costs["flops"], costs["transcendentals"]) == (2 * 64**3 + 63 * 64, 64 * 64)
 
 

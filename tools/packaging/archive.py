@@ -1,4 +1,4 @@
-"""Writes the relocatable archive: the command, the PJRT plugin, and the C++ library with its headers."""
+"""Writes the relocatable archive: the command, the plugin, and the C++ library and its headers."""
 
 import shutil
 import subprocess

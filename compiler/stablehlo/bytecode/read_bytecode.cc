@@ -1,5 +1,6 @@
 #include "compiler/stablehlo/bytecode/read_bytecode.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -52,6 +53,12 @@ class Reader {
 
   absl::Status Run() && {
     Cursor cursor(file_, tables_.operations);
+    for (const Tables::Entry& entry : tables_.attributes) {
+      document_.largest_attribute = std::max(document_.largest_attribute, entry.bytes.size());
+    }
+    for (const std::string_view resource : tables_.resources) {
+      document_.largest_attribute = std::max(document_.largest_attribute, resource.size());
+    }
     Scope scope;
     Slots none = {0, 0};
     ReadBlock(cursor, scope, none, document_.top);

@@ -151,6 +151,7 @@ class Document {
   absl::Status FindCaptures(Region& region);
 
   Region top;
+  size_t largest_attribute = 0;  // In bytes of the source. Only bytecode tells.
 
  private:
   const Type* Lacking(std::string name);

@@ -7,6 +7,7 @@ import grpc
 import jax
 import jaxlib.version
 from jax._src import compiler, stages
+from jax._src.interpreters import pxla
 
 from hlod import errors, native
 from hlod.jax_internals import programs
@@ -14,7 +15,7 @@ from hlod.jax_internals import programs
 # The module may have operations that only jaxlib's portable artifact can express for hlod.
 _WORTH_ANOTHER_TRY = (grpc.StatusCode.UNIMPLEMENTED, grpc.StatusCode.INVALID_ARGUMENT)
 
-# The versions of jaxlib's serialized executable that the plugin writes, less those that were refused.
+# The versions of jaxlib's serialized executable that the plugin writes, less any refused so far.
 _formats = [4, 3]
 
 
@@ -29,7 +30,7 @@ def compile_directly() -> None:
         backend: Any, module: Any, executable_devices: Any, options: Any, host_callbacks: Any
     ) -> Any:
         arguments = backend, module, executable_devices, options, host_callbacks
-        is_ours = backend.platform == "cpu" and backend.platform_version.startswith("hlod")
+        is_ours = backend.platform == "cpu" and _is_ours(backend)
         executable = _load(*arguments) if is_ours and len(executable_devices) == 1 else None
         return executable or standard(*arguments)
 
@@ -55,15 +56,36 @@ def _load(backend: Any, module: Any, devices: Any, options: Any, host_callbacks:
 
 
 @functools.cache
-def show_optimized_text() -> None:
+def add_inspection() -> None:
+    _show_optimized_text()
+    _analyze_cost_by_compiling()
+
+
+def _is_ours(client: Any) -> bool:
+    return bool(client.platform_version.startswith("hlod"))
+
+
+def _show_optimized_text() -> None:
     """Through PJRT, jaxlib would take only HLO that XLA can read, which hlod's own is not."""
     original = stages.Executable.as_text
 
     @functools.wraps(original)
     def as_text(self: Any) -> str:
         executable = self.xla_extension_executable()
-        if not executable.client.platform_version.startswith("hlod"):
+        if not _is_ours(executable.client):
             return original(self)
         return native.output(native.library().hlod_optimized_text(executable.fingerprint)).decode()
 
     setattr(stages.Executable, "as_text", as_text)  # noqa: B010
+
+
+def _analyze_cost_by_compiling() -> None:
+    """PJRT has no way to ask for the cost of a module that is not compiled."""
+    original = pxla.MeshComputation.cost_analysis
+
+    @functools.wraps(original)
+    def cost_analysis(self: Any) -> Any:
+        is_ours = _is_ours(self.compile_args["backend"])
+        return self.compile().cost_analysis() if is_ours else original(self)
+
+    setattr(pxla.MeshComputation, "cost_analysis", cost_analysis)  # noqa: B010

@@ -29,7 +29,7 @@ def register_plugin(library: str) -> None:
     add_lowerings()
     foreign.record_handlers()
     _show_own_version()
-    executables.show_optimized_text()
+    executables.add_inspection()
     xla_bridge.register_plugin(PLATFORM, library_path=library)
     mlir._platforms_with_donation.append(PLATFORM)
 
@@ -44,7 +44,7 @@ def replace_cpu(library: str) -> None:
 
     cpu = dataclasses.replace(xla_bridge._backend_factories["cpu"], factory=make_cpu)
     _show_own_version()
-    executables.show_optimized_text()
+    executables.add_inspection()
     rules = mlir._platform_specific_lowerings["cpu"]
     for primitive in [each for each in rules if each.name in _PLAIN_IN_DROP_IN]:
         del rules[primitive]
