@@ -1,4 +1,4 @@
-"""Compile time, run time and scratch memory of hlod beside XLA:CPU. Above 1, hlod is ahead."""
+"""hlod beside XLA:CPU: whole programs, or single modules. Above 1, hlod is ahead."""
 
 import argparse
 import contextlib
@@ -46,8 +46,14 @@ def private_daemon() -> Iterator[str]:
 
 
 def rerun_with_newest_jax() -> int:
-    arguments = [x for x in sys.argv if x != "--newest-jax"]
+    arguments = ["--modules" if x == "--newest-jax" else x for x in sys.argv]
     return subprocess.call([sys.executable, ROOT / "tools/newest_jax.py", *arguments])
+
+
+def run_whole_programs() -> int:
+    script = Path(__file__).with_name("whole_programs.py")
+    command = [ROOT / "tools/newest_jax.py", "--with-libraries", script, *sys.argv[1:]]
+    return subprocess.call([sys.executable, *command])
 
 
 def compare(client: hlod.Client, programs: dict[str, workloads.Build]) -> list[Row]:
@@ -64,12 +70,19 @@ def compare(client: hlod.Client, programs: dict[str, workloads.Build]) -> list[R
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--only", nargs="+", default=["*"], help="globs over program names")
-    parser.add_argument("--more", action="store_true", help="the second set of programs")
-    parser.add_argument("--chart", type=Path, help="draw the ratios to this SVG file")
-    parser.add_argument("--newest-jax", action="store_true", help="against the newest JAX on PyPI")
-    parser.add_argument("--edit", action="store_true", help="time the compile of an edited model")
-    parser.add_argument("--service", action="store_true", help="time calls and transfers")
+    parser.add_argument("--warm", action="store_true", help="whole programs, with warm caches")
+    single = parser.add_argument_group("single modules, in place of whole programs")
+    single.add_argument("--modules", action="store_true", help="the first set")
+    single.add_argument("--more", action="store_true", help="the second set")
+    single.add_argument("--chart", type=Path, help="draw the ratios to this SVG file")
+    single.add_argument("--newest-jax", action="store_true", help="against the newest JAX on PyPI")
+    single.add_argument("--edit", action="store_true", help="time the compile of an edited model")
+    single.add_argument("--service", action="store_true", help="time calls and transfers")
     args = parser.parse_args()
+    if not any((args.modules, args.more, args.chart, args.newest_jax, args.edit, args.service)):
+        return run_whole_programs()
+    if args.warm:
+        parser.error("--warm is for whole programs")
     if args.newest_jax:
         return rerun_with_newest_jax()
     jax.config.update("jax_enable_x64", True)
