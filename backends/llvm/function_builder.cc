@@ -235,6 +235,10 @@ void FunctionBuilder::EmitBlock(int32_t block) {
       values_[id] = EmitLoad(node);
     } else if (node.op == Op::kStore || node.op == Op::kScatter) {
       EmitStore(node);
+    } else if (node.op == Op::kPrefetch) {
+      // To read data, into the second level of the cache.
+      ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
+                          {Address(node), ir_.getInt32(0), ir_.getInt32(2), ir_.getInt32(1)});
     } else if (node.op == Op::kGet) {
       values_[id] = Resized(
           ir_.CreateLoad(TypeOf(node.type, PaddedLanes(node.lanes)), variables_[node.target]),

@@ -172,6 +172,10 @@ void Builder::Scatter(BufferId buffer, Value base, Value offsets, Value x) {
              static_cast<int32_t>(buffer)});
 }
 
+void Builder::Prefetch(Type type, BufferId buffer, Value offset) {
+  Statement({Op::kPrefetch, type, 1, {offset.id, kNone, kNone}, static_cast<int32_t>(buffer)});
+}
+
 void Builder::Fence() {
   ++epoch_;
   load_floor_ = static_cast<int>(open_.size()) - 1;

@@ -75,6 +75,7 @@ class Builder {
   Value LoadWithin(Type type, BufferId buffer, Value offset, int lanes, int64_t stride);
   Value Gather(Type type, BufferId buffer, Value base, Value offsets);
   void Store(BufferId buffer, Value offset, int64_t stride, Value x);
+  void Prefetch(Type type, BufferId buffer, Value offset);
   void Scatter(BufferId buffer, Value base, Value offsets, Value x);
   void Fence();
 

@@ -49,8 +49,12 @@ Value DecodeNarrowFloat(ElementType type, Value stored) {
 
   const uint32_t sign = 1U << (info.bits - 1);
   const Value magnitude = bits & (sign - 1);
-  Value value = Bitcast(magnitude << (23 - info.mantissa_bits), Type::kF32) *
-                std::ldexp(1.0, 127 - info.exponent_bias);
+  // One product would do for both cases, but a subnormal factor takes some cores 150 cycles.
+  const Value normal = Bitcast(
+      (magnitude << (23 - info.mantissa_bits)) + ((127 - info.exponent_bias) << 23), Type::kF32);
+  const Value subnormal = Cast(AsSigned(magnitude), Type::kF32) *
+                          std::ldexp(1.0, 1 - info.exponent_bias - info.mantissa_bits);
+  Value value = Select(AsSigned(magnitude) < (1 << info.mantissa_bits), subnormal, normal);
   const uint64_t largest = LargestFinite(info);
   if (info.specials == FloatSpecials::kNanNegativeZero) {
     value = Select(bits == sign, kNan, value);

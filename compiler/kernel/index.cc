@@ -273,6 +273,16 @@ Value IndexAlgebra::Guard(const Index& index, int64_t low, int64_t limit) {
   return within;
 }
 
+void IndexAlgebra::Prefetch(Type type, BufferId buffer, const Index& first, int lanes) {
+  constexpr int64_t kCacheLineBytes = 64;
+  if (std::ranges::count(read_ahead_.buffers, buffer) == 0) return;
+  const int64_t ahead = std::max(first.FactorOf(read_ahead_.counter) * read_ahead_.iterations,
+                                 read_ahead_.min_bytes / ByteWidth(type));
+  const Value base = Sum(first, Type::kS64);
+  for (int64_t lane = 0; lane < lanes; lane += kCacheLineBytes / ByteWidth(type))
+    builder_.Prefetch(type, buffer, base + (ahead + lane));
+}
+
 Value IndexAlgebra::Load(Type type, BufferId buffer, const Index& position) {
   const int64_t size = builder_.buffer(buffer).bytes / ByteWidth(type);
   const Range range = RangeOf(position);
@@ -284,6 +294,7 @@ Value IndexAlgebra::Load(Type type, BufferId buffer, const Index& position) {
   const int lanes = LanesOf(position);
   const int64_t stride = LaneStride(varying);
   const Value base = Sum(uniform, Type::kS64);
+  if (stride == 1) Prefetch(type, buffer, uniform, lanes);
   if (inside && (lanes == 1 || stride != 0))
     return builder_.Load(type, buffer, base, lanes, stride);
   if (inside) {

@@ -91,6 +91,16 @@ class IndexAlgebra {
   void Store(BufferId buffer, const Index& position, Value x);
   void StorePair(BufferId buffer, const Index& position, Value first, Value second);
 
+  // While set, a load of a vector from one of the buffers also prefetches what it will read some
+  // iterations of a loop later.
+  struct ReadAhead {
+    std::vector<BufferId> buffers;
+    int32_t counter = kNone;
+    int64_t iterations = 0;
+    int64_t min_bytes = 0;
+  };
+  void set_read_ahead(ReadAhead read_ahead) { read_ahead_ = std::move(read_ahead); }
+
   // A loop from 0 up to `count`, which is positive. One of a single trip is only its body.
   void For(int64_t count, absl::FunctionRef<void(const Index& index)> body);
 
@@ -112,6 +122,7 @@ class IndexAlgebra {
   };
 
   void Record(const Index& index, Use::Kind kind);
+  void Prefetch(Type type, BufferId buffer, const Index& first, int lanes);
   Value Materialize(const Index& index);
   Value Guard(const Index& index, int64_t low, int64_t limit);
   Index Recombine(Index index) const;
@@ -123,6 +134,7 @@ class IndexAlgebra {
   absl::flat_hash_map<int32_t, Range> ranges_;
   absl::flat_hash_map<int32_t, Division> divisions_;  // By quotient and by remainder.
   std::vector<Use> uses_;
+  ReadAhead read_ahead_;
   bool probing_ = false;
 };
 

@@ -60,6 +60,7 @@ using Type = ElementType;
   X(kGather, "gather")          /* target[a + b[lane]] */                                        \
   X(kStore, "store")            /* target[a + lane * immediate] = b */                           \
   X(kScatter, "scatter")        /* target[a + c[lane]] = b */                                    \
+  X(kPrefetch, "prefetch")      /* Asks the cache for target[a], which need not exist */         \
   X(kGet, "get")                /* Reads the variable `target` */                                \
   X(kSet, "set")                                                                                 \
   X(kThread, "thread")             /* On a GPU: the s32 number of this thread in its block, */   \

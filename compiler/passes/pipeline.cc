@@ -20,6 +20,7 @@
 #include "compiler/passes/loops/map_loops.h"
 #include "compiler/passes/loops/prune_loop_state.h"
 #include "compiler/passes/loops/remove_short_loops.h"
+#include "compiler/passes/loops/shrink_updates.h"
 #include "compiler/passes/loops/sink_loop_constants.h"
 #include "compiler/passes/loops/unroll_loops.h"
 #include "compiler/passes/simplify/contract_multiply_adds.h"
@@ -62,7 +63,7 @@ std::vector<Phase> PhasesFor(const TargetDescription& target) {
       {"defer-loop-products", DeferLoopProducts}, prune_loop_state,
   };
   const Passes canonicalize = Join({
-      {{"map-loops", MapLoops}},
+      {{"shrink-sums", ShrinkSums}, {"shrink-selects", ShrinkSelects}, {"map-loops", MapLoops}},
       target.canonicalize,
       {{"canonicalize-sorts", CanonicalizeSorts, VerifySorts}},
       {{"narrow-positions", NarrowPositions}},

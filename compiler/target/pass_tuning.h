@@ -27,8 +27,8 @@ struct PassTuning {
   // it won. Beyond it, the windows scatter.
   int64_t max_window_overlaps = 27;
 
-  // A convolution's dilated input is taken apart into at most this many phases along a dimension,
-  // since each phase is a convolution of its own.
+  // A convolution's dilated input is taken apart into phases. Up to this many along a
+  // dimension, each is a convolution of its own. More become the features of one or two.
   int64_t max_convolution_phases = 4;
 
   struct Loops {
@@ -65,6 +65,13 @@ struct PassTuning {
     int64_t max_alternated_body = 200;  // Instructions.
   } loops;
 
+  // An update takes the place of a pass over an array of this many elements, if it writes few of
+  // them. A smaller array may live in registers.
+  struct Updates {
+    int64_t min_elements = 256;
+    int64_t min_elements_per_written = 8;
+  } updates;
+
   // Swapping a short last axis with the one before it costs small transposes.
   struct Rotation {
     int64_t min_elements = 4096;
@@ -82,6 +89,13 @@ struct PassTuning {
     int64_t min_part_depth = 256;
     int64_t min_parts = 4;
     int64_t max_parts = 32;
+
+    // Kernels multiply a matrix this large by a few rows: more of them if that spares storing the
+    // matrix in another form, and their totals fit the registers.
+    int64_t min_streamed_elements = 32 << 10;
+    int64_t min_columns_per_row = 8;
+    int64_t max_few_rows = 16;
+    int64_t max_very_few_rows = 4;
   } products;
 
   // A reduction over leading dimensions is cut into parts for the threads.
@@ -101,6 +115,15 @@ struct PassTuning {
     int64_t min_shared_columns = 128;
     int64_t many_rows = 2048;
     int64_t min_shared_columns_of_many_rows = 1024;
+
+    // A larger matrix comes from memory, which is fastest if each thread reads whole rows. It gets
+    // parts of many rows, until those and its panels of columns are enough tasks.
+    int64_t min_streamed_elements = 64 << 10;
+    int64_t min_streamed_rows = 64;
+    int64_t max_streamed_rows = 2048;
+    int64_t panel_columns = 2048;
+    int64_t streamed_tasks = 32;
+    int64_t min_elements_of_many_parts = 4 << 20;  // Up to 8 parts are added where they are used.
   } reductions;
 
   // A scatter into a small array is cut into parts, each with a copy of that array.
@@ -136,6 +159,18 @@ struct PassTuning {
     int64_t max_repeated_read_percent = 125;  // if it loads no more than this share of its size.
     int64_t max_rebroadcast_work = 4;  // For index arithmetic that a broadcast reads many times.
     int64_t max_joined_work = 2;       // For a concatenation, which computes all of its parts.
+
+    // A value this large is computed anew by each user, if its inputs are much smaller.
+    int64_t min_recomputed_bytes = 32 << 20;
+    int64_t min_recomputed_growth = 16;
+    int64_t max_recomputed_work = 64;
+
+    // Two loops that read the same array stay apart, if more than this of one's results could be
+    // freed before the other starts.
+    int64_t max_prolonged_bytes = 4 << 20;
+
+    // An opt-barrier around less than this saves no memory worth the fusions that it prevents.
+    int64_t min_barrier_bytes = 64 << 10;
 
     // These bound one kernel's compile time and its need for registers.
     int64_t max_members = 400;         // Instructions.

@@ -27,12 +27,14 @@ class Emission {
            absl::Span<const StageBuffer> buffers, absl::Status& status)
       : stage_(emitter.stage()),
         nest_(nest),
+        algebra_(algebra),
         builder_(algebra.builder()),
         buffers_(buffers),
         lowering_(emitter.parameters(), emitter.stage(), algebra, status) {}
 
   void Map();
   void Reduce();
+  void ReduceInPanels();
   void Scan();
   void ConcatenatePart(int64_t part);
   void DynamicUpdateSlice();
@@ -42,10 +44,13 @@ class Emission {
   void Outer(Nest::Body body);
   Elements MergeTotals(const Instruction& reduction, const std::vector<Accumulator>& totals);
   void Accumulate(const Instruction& reduction, const Accumulator& accumulator);
+  void TakeTerms(absl::FunctionRef<const Accumulator&(size_t hero)> total_of);
+  void StoreResults(absl::FunctionRef<Elements(size_t hero)> total_of);
   Elements ScanLanes(const Instruction& scan, Elements terms, int lanes, bool is_wide);
 
   const Stage& stage_;
   Nest& nest_;
+  kernel::IndexAlgebra& algebra_;
   kernel::Builder& builder_;
   absl::Span<const StageBuffer> buffers_;
   kernel::StageLowering lowering_;
@@ -97,10 +102,79 @@ void Emission::Accumulate(const Instruction& reduction, const Accumulator& accum
       Shuffle(wide, total, lanes, [&](int lane) { return lane < used ? lane : lanes + lane; }));
 }
 
+void Emission::TakeTerms(absl::FunctionRef<const Accumulator&(size_t)> total_of) {
+  const LoopPlan& plan = nest_.plan();
+  kernel::IndexAlgebra::ReadAhead ahead = {.iterations = plan.prefetched_iterations,
+                                           .min_bytes = plan.prefetched_bytes};
+  for (const StageBuffer& each : buffers_) {
+    if (!each.is_streamed || plan.order.empty()) continue;
+    ahead.buffers.push_back(each.buffer);
+    ahead.counter = nest_.counters()[plan.order.back()];
+  }
+  algebra_.set_read_ahead(std::move(ahead));
+  for (size_t i = 0; i < stage_.heroes.size(); ++i) Accumulate(*stage_.heroes[i], total_of(i));
+  lowering_.StoreOutputs(stage_.heroes[0]->operand(0)->shape.element_count(),
+                         [&](const Dims& sizes) { return nest_.Coordinates(sizes); });
+  algebra_.set_read_ahead({});
+}
+
+void Emission::StoreResults(absl::FunctionRef<Elements(size_t)> total_of) {
+  const Dims& result = LeafSizes(*stage_.heroes[0]);
+  for (size_t i = 0; i < stage_.heroes.size(); ++i) {
+    const Instruction& hero = *stage_.heroes[i];
+    lowering_.Bind(&hero, nest_.IndependentCoordinates(result),
+                   Lowering::Finish(hero, total_of(i)));
+  }
+  lowering_.StoreOutputs(Product(result),
+                         [&](const Dims& sizes) { return nest_.IndependentCoordinates(sizes); });
+}
+
+void Emission::ReduceInPanels() {
+  const LoopPlan& plan = nest_.plan();
+  const int64_t across = std::ssize(plan.order) - 2;
+  std::vector<kernel::Value> zeros;
+  std::vector<kernel::BufferId> panels;
+  for (const Instruction* hero : stage_.heroes) {
+    zeros.push_back(ConstantElement(builder_, *IdentityFor(*hero)).real);
+    panels.push_back(
+        builder_.Local(plan.extents[plan.vector_axis] * ByteWidth(zeros.back().type())));
+  }
+  const Index& column = nest_.IndexAlong(plan.vector_axis);
+  auto load = [&](size_t i) {
+    return Elements{{algebra_.Load(zeros[i].type(), panels[i], column)}};
+  };
+  auto take_block = [&] {
+    std::vector<Accumulator> totals;
+    totals.reserve(zeros.size());
+    for (const kernel::Value zero : zeros)
+      totals.emplace_back(builder_, Elements{{zero}}, nest_.lanes());
+    nest_.Open(across + 1, across + 2,
+               [&] { TakeTerms([&](size_t i) -> const Accumulator& { return totals[i]; }); });
+    builder_.Fence();
+    for (size_t i = 0; i < totals.size(); ++i) {
+      algebra_.Store(panels[i], column,
+                     lowering_.Merge(*stage_.heroes[i], load(i), totals[i].Get())[0].real);
+    }
+  };
+  Outer([&] {
+    nest_.Open(across, across + 1, [&] {
+      for (size_t i = 0; i < panels.size(); ++i) algebra_.Store(panels[i], column, zeros[i]);
+    });
+    nest_.Open(plan.outer, across + 1, take_block);
+    nest_.Open(across, across + 1, [&] {
+      builder_.Fence();
+      StoreResults([&](size_t i) {
+        const Instruction& hero = *stage_.heroes[i];
+        return lowering_.Merge(hero, lowering_.InitialValues(hero), load(i));
+      });
+    });
+  });
+}
+
 // Along a vectorised serial axis, each lane keeps a total of its own.
 void Emission::Reduce() {
   const LoopPlan& plan = nest_.plan();
-  const Dims& result = LeafSizes(*stage_.heroes[0]);
+  if (plan.totals == LoopPlan::Totals::kInPanel) return ReduceInPanels();
   const bool split = nest_.vectorizes_serial() || plan.totals != LoopPlan::Totals::kOne;
   Outer([&] {
     int lanes = nest_.vectorizes_serial() ? plan.lanes : nest_.lanes();
@@ -121,22 +195,17 @@ void Emission::Reduce() {
     }
     auto take_terms = [&] {
       nest_.ForEachTotal([&](int total) {
-        for (size_t i = 0; i < totals.size(); ++i) Accumulate(*stage_.heroes[i], totals[i][total]);
-        lowering_.StoreOutputs(stage_.heroes[0]->operand(0)->shape.element_count(),
-                               [&](const Dims& sizes) { return nest_.Coordinates(sizes); });
+        TakeTerms([&](size_t i) -> const Accumulator& { return totals[i][total]; });
       });
     };
     nest_.Inner(take_terms, &sums);
     sums.Finish();
-    for (size_t i = 0; i < totals.size(); ++i) {
+    StoreResults([&](size_t i) {
       const Instruction& hero = *stage_.heroes[i];
       Elements total = MergeTotals(hero, totals[i]);
-      if (split && IdentityFor(hero))
-        total = lowering_.Merge(hero, lowering_.InitialValues(hero), total);
-      lowering_.Bind(&hero, nest_.IndependentCoordinates(result), Lowering::Finish(hero, total));
-    }
-    lowering_.StoreOutputs(Product(result),
-                           [&](const Dims& sizes) { return nest_.IndependentCoordinates(sizes); });
+      if (!split || !IdentityFor(hero)) return total;
+      return lowering_.Merge(hero, lowering_.InitialValues(hero), total);
+    });
   });
 }
 
@@ -248,6 +317,11 @@ IterationSpace StageEmitter::SpaceOf(int64_t nest) const {
   for (int64_t dim : hero.dimensions) space.serial[dim] = true;
   space.splits_totals =
       std::ranges::all_of(stage_.heroes, [](auto* each) { return IdentityFor(*each).has_value(); });
+  space.reductions = std::ssize(stage_.heroes);
+  space.only_adds = space.splits_totals && std::ranges::all_of(stage_.heroes, [](auto* each) {
+                      return AsCommutativeReducer(*each->called[0]) == Opcode::kAdd &&
+                             (IsFloat(each->type()) || IsInteger(each->type()));
+                    });
   space.serial_vectorizes = kernel::ReducesInAnyOrder(stage_);
   space.sums_floats =
       std::ranges::any_of(stage_.heroes, [](auto* each) { return IsFloatSum(*each); });

@@ -18,6 +18,8 @@ struct StageBuffer {
 
   // If not 0, the buffer holds only this many elements: those of the present task.
   int64_t tile_elements = 0;
+
+  bool is_streamed = false;  // It is large, so it may have to come from memory.
 };
 
 // A stage has one loop nest, but for a concatenation, which has one for each part.

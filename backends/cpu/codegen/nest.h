@@ -23,7 +23,9 @@ struct IterationSpace {
   bool serial_vectorizes = false;
   bool splits_totals = false;  // A reduction whose every reducer has an identity.
   bool sums_floats = false;    // A reduction, of which at least one does.
-  bool is_pinned = false;      // The sizes alone must decide the order of the serial iterations.
+  bool only_adds = false;      // A reduction, of which all add real numbers.
+  int64_t reductions = 0;
+  bool is_pinned = false;  // The sizes alone must decide the order of the serial iterations.
 };
 
 inline constexpr int64_t kLongKernelWork = 1 << 24;  // In elements.
@@ -52,11 +54,17 @@ struct LoopPlan {
   // A reduction's innermost loop may take `step` terms a trip, with several totals side by side.
   enum class Totals : uint8_t {
     kOne,
-    kByRow,   // The terms are a vector, and each lane of the vector axis has a vector of totals.
-    kByTerm,  // Each term goes to a total of its own.
+    kByRow,    // The terms are a vector, and each lane of the vector axis has a vector of totals.
+    kByTerm,   // Each term goes to a total of its own.
+    kInPanel,  // See panels.h. The vector axis is the last loop but one, among the serial ones.
   };
   Totals totals = Totals::kOne;
   int step = 1;
+
+  // How far a reduction prefetches its large arrays: in iterations of the innermost loop, and at
+  // least in bytes.
+  int64_t prefetched_iterations = 0;
+  int64_t prefetched_bytes = 0;
 
   // Where a long sum empties its accumulators. The level counts from the first loop of Nest::Inner.
   std::optional<kernel::Blocking> blocking;
@@ -90,6 +98,10 @@ class Nest {
   void Outer(Body body);
   void Inner(Body body, const kernel::BlockedSums* sums = nullptr);
 
+  // Opens the loops from one position in the plan's order up to another.
+  void Open(int64_t level, int64_t limit, Body body);
+
+  const kernel::Index& IndexAlong(int64_t axis) const { return indices_[axis]; }
   const LoopPlan& plan() const { return plan_; }
   const std::vector<int32_t>& counters() const { return counters_; }  // Each axis's loop index.
   const kernel::Index& task() const { return task_; }
@@ -107,7 +119,6 @@ class Nest {
   kernel::Indices IndependentCoordinates(DimSpan sizes) const { return Position(sizes, false); }
 
  private:
-  void Open(int64_t level, int64_t limit, Body body);
   void For(int64_t level, int64_t trips, absl::FunctionRef<void(const kernel::Index&)> body);
   void Trip(int64_t axis, const kernel::Index& trip, Body body);
   void Rest(int64_t axis, Body body);

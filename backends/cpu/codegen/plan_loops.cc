@@ -7,6 +7,7 @@
 
 #include "backends/cpu/codegen/axes.h"
 #include "backends/cpu/codegen/cost_model.h"
+#include "backends/cpu/codegen/panels.h"
 
 namespace hlod::cpu {
 namespace {
@@ -39,6 +40,9 @@ class Planner {
     return probe_.traits().vector_bytes / std::max(probe_.scalar_cost().widest_bytes, 4);
   }
 
+  // Half of the 32 registers of AVX-512, or of the 16 of the others.
+  int accumulator_registers() const { return probe_.traits().vector_bytes == 64 ? 16 : 8; }
+
   // Choosing the vector axis.
   bool CanVectorize(int64_t axis) const;
   bool IsClearChoice(int64_t axis) const;
@@ -53,6 +57,7 @@ class Planner {
   void ReduceRowsTogether(LoopPlan& plan) const;
   void Widen(LoopPlan& plan) const;
   void AddAccumulators(LoopPlan& plan) const;
+  void Stream(LoopPlan& plan) const;
 
   // Sharing among threads.
   void DistributeBatches(LoopPlan& plan) const;
@@ -182,6 +187,8 @@ void Planner::Widen(LoopPlan& plan) const {
   }
   int registers = 2;
   if (has_tiny_body()) registers = reduces && !axes_.is_serial(axis) ? kMaxRegistersPerValue : 4;
+  if (sharing_.streams) registers = std::max(registers, 4);  // A cache line of bytes.
+  while (registers > 1 && registers * space_.reductions > accumulator_registers()) registers /= 2;
   // A remainder is another copy of the body, so widening must not add one.
   auto adds_remainder = [&](int64_t lanes) {
     const bool has_one_anyway = extent % plan.lanes != 0 && extent >= 4 * lanes;
@@ -205,6 +212,19 @@ void Planner::AddAccumulators(LoopPlan& plan) const {
     plan.totals = LoopPlan::Totals::kByTerm;
     plan.step = accumulators;
   }
+}
+
+// Lays out a reduction for reading from memory at full speed.
+void Planner::Stream(LoopPlan& plan) const {
+  if (space_.only_adds && !space_.is_pinned && plan.lanes > 1 &&
+      axes_.IsContiguous(plan.vector_axis)) {
+    CutIntoPanels(plan, space_.reductions, tuning_);
+  }
+  const bool in_panels = plan.totals == LoopPlan::Totals::kInPanel;
+  plan.prefetched_iterations =
+      in_panels ? plan.extents[plan.order.back()] : tuning_.prefetched_rows;
+  if (plan.vector_axis == plan.order.back()) plan.prefetched_iterations = 0;
+  plan.prefetched_bytes = tuning_.prefetched_bytes;
 }
 
 // A scatter's windows may overlap, so only its leading batch loops are shared out.
@@ -251,7 +271,8 @@ LoopPlan Planner::Run() const {
       AddAccumulators(plan);
     }
   }
-  if (space_.sums_floats)
+  if (sharing_.streams) Stream(plan);
+  if (space_.sums_floats && plan.totals != LoopPlan::Totals::kInPanel)
     plan.blocking = kernel::BlockingFor(plan.InnerTrips(), probe_.traits().sum_block);
   if (!sharing_.serial && sharing_.tiling.count == 1 &&
       scalar_cycles() >= static_cast<double>(tuning_.min_parallel_cycles)) {

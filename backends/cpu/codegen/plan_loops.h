@@ -24,6 +24,9 @@ struct Sharing {
 
   // Whether the stage is one step of a larger kernel, which keeps small arrays in registers.
   bool embedded = false;
+
+  // Whether any of its buffers is streamed.
+  bool streams = false;
 };
 
 // One plan, or with uneven tiles two. The nest's space must not be empty.

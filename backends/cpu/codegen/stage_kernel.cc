@@ -23,6 +23,14 @@ Tiling TasksOfConcatenation(const Instruction& fusion, const Tuning& tuning) {
   return Tiling::Uneven(parts, CeilDiv(parts, tuning.ample_tasks));
 }
 
+// A much smaller array than the reduction's terms is read many times, so it stays in the cache.
+bool IsStreamed(const Instruction& parameter, const Stage& reduction, const Tuning& tuning) {
+  constexpr int64_t kMaxTermsInElement = 8;  // Of 4 bits in a word.
+  return parameter.shape.byte_size() >= tuning.min_streamed_bytes &&
+         parameter.shape.element_count() >=
+             reduction.heroes[0]->operand(0)->shape.element_count() / kMaxTermsInElement;
+}
+
 }  // namespace
 
 absl::StatusOr<int64_t> EmitStage(const StageEmitter& emitter, kernel::IndexAlgebra& algebra,
@@ -67,6 +75,12 @@ absl::StatusOr<kernel::Kernel> BuildStageKernel(const Instruction& fusion, const
   std::ranges::for_each(emitter.stage().outputs, add);
 
   Sharing sharing = {.tiling = tiling};
+  for (size_t i = 0; emitter.stage().kind == StageKind::kReduce && i < emitter.parameters().size();
+       ++i) {
+    buffers[i].is_streamed =
+        !in_tile[i] && IsStreamed(*emitter.parameters()[i], emitter.stage(), tuning);
+    sharing.streams |= buffers[i].is_streamed;
+  }
   if (emitter.nest_count() > 1 && tiling.count == 1)
     sharing = {.tiling = TasksOfConcatenation(fusion, tuning), .serial = true};
   HLOD_ASSIGN_OR_RETURN(const int64_t tasks, EmitStage(emitter, algebra, buffers, tuning, sharing));

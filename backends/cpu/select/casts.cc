@@ -120,7 +120,7 @@ Registers ExtendedLanes(const Value* value, bool is_signed, Selection& s) {
   Registers lanes = s.Vector(value);
   const int spare = 32 - static_cast<int>(BitsOf(value));
   const bool is_zero_extended = llvm::isa<llvm::LoadInst, llvm::Constant>(value);
-  if (spare <= 0 || (is_zero_extended && !is_signed)) return lanes;
+  if (spare <= 0 || (is_signed ? IsLoadedWithSigns(value) : is_zero_extended)) return lanes;
   const char* size = s.Size(s.LayoutOf(value).register_bytes);
   for (Register& each : lanes) {
     each = s.Emit(Twine("VPSLLD") + size + "ri", {each, spare});

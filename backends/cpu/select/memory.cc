@@ -52,9 +52,11 @@ Register LoadMasked(const Address& at, Register mask, const Layout& layout, Sele
                         : s.Emit("VMASKMOV" + type + size + "rm", {mask, at});
 }
 
-Register LoadNarrowLanes(const Address& at, int lanes, const Layout& layout, Selection& s) {
-  const std::string operation =
-      (Twine(at.bytes == lanes ? "VPMOVZXBD" : "VPMOVZXWD") + s.Size(layout.register_bytes)).str();
+Register LoadNarrowLanes(const Address& at, int lanes, bool is_signed, const Layout& layout,
+                         Selection& s) {
+  const std::string operation = (Twine(is_signed ? "VPMOVSX" : "VPMOVZX") +
+                                 (at.bytes == lanes ? "BD" : "WD") + s.Size(layout.register_bytes))
+                                    .str();
   if (lanes == layout.register_lanes()) return s.Emit(operation + "rm", {at});
   return s.Emit(operation + "rmkz", {FirstLanes(lanes, layout, s), at});
 }
@@ -107,6 +109,16 @@ void StoreNarrowLanes(const Address& at, Register x, int lanes, const Layout& la
 
 }  // namespace
 
+bool IsLoadedWithSigns(const Value* vector) {
+  return llvm::isa<llvm::LoadInst>(vector) && llvm::all_of(vector->users(), [](const Value* user) {
+           return llvm::isa<llvm::SExtInst, llvm::SIToFPInst>(user);
+         });
+}
+
+void SelectPrefetch(const llvm::IntrinsicInst& x, Selection& s) {
+  s.Emit("PREFETCHT1", {s.AddressOf(x.getOperand(0), 1)});
+}
+
 void SelectLoad(const llvm::LoadInst& x, Selection& s) {
   const Layout layout = s.LayoutOf(&x);
   if (IsLoadedByInsert(&x)) return;
@@ -115,7 +127,7 @@ void SelectLoad(const llvm::LoadInst& x, Selection& s) {
   ForEachPiece(x.getPointerOperand(), &x, s, [&](int piece, const Address& at) {
     const int lanes = layout.LanesIn(piece);
     if (BitsOf(&x) < 32) {
-      result.push_back(LoadNarrowLanes(at, lanes, layout, s));
+      result.push_back(LoadNarrowLanes(at, lanes, IsLoadedWithSigns(&x), layout, s));
     } else if (std::has_single_bit<unsigned>(at.bytes)) {
       result.push_back(LoadWhole(at, s));
     } else {

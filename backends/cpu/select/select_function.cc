@@ -131,6 +131,7 @@ bool FunctionSelector::ChoosesInVectors(const llvm::SelectInst& x) const {
 
 void FunctionSelector::SelectCall(const llvm::IntrinsicInst& x) {
   if (x.getIntrinsicID() == llvm::Intrinsic::masked_load) return SelectMaskedLoad(x, s_);
+  if (x.getIntrinsicID() == llvm::Intrinsic::prefetch) return SelectPrefetch(x, s_);
   if (IsScalarInteger(&x)) return SelectScalarIntrinsic(x, s_);
   SelectIntrinsic(x, s_);
 }

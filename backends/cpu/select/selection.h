@@ -107,6 +107,10 @@ bool StoreLane(const llvm::Value* scalar, const Address& at, Selection& s);
 void SelectLoad(const llvm::LoadInst& x, Selection& s);
 void SelectMaskedLoad(const llvm::IntrinsicInst& x, Selection& s);
 void SelectStore(const llvm::StoreInst& x, Selection& s);
+void SelectPrefetch(const llvm::IntrinsicInst& x, Selection& s);
+
+// Whether a load of narrow lanes extends their signs. Any other fills them up with zeros.
+bool IsLoadedWithSigns(const llvm::Value* vector);
 
 }  // namespace hlod::cpu::select
 

@@ -52,6 +52,17 @@ struct Tuning {
   int64_t max_tiny_row_vectors = 4;    // and of these, a whole vector's worth,
   int64_t max_nodes_of_rows = 192;     // as far as the copies of the body stay this small.
 
+  // A reduction of an array this large prefetches it, so many bytes or rows ahead.
+  int64_t min_streamed_bytes = 64 << 10;
+  int64_t prefetched_bytes = 4096;
+  int64_t prefetched_rows = 32;
+
+  // See panels.h. The totals of a panel should stay in the L1 cache.
+  int64_t block_rows = 8;
+  int64_t panel_columns = 2048;
+  int64_t max_panel_totals = 6144;
+  int64_t max_panel_blocks = 512;  // Each is one term of a total, so more would be inaccurate.
+
   // A loop becomes one kernel if calling each stage would cost as much as running it.
   int64_t max_embedded_work = 40'000;
   int64_t max_median_embedded_work = 2'000;

@@ -6,6 +6,7 @@
 #include "compiler/analysis/lowered_form.h"
 #include "compiler/analysis/matrix_product.h"
 #include "compiler/passes/canonicalize/dot_forms.h"
+#include "compiler/passes/canonicalize/few_rows.h"
 
 namespace hlod {
 namespace {
@@ -75,7 +76,16 @@ Instruction* Canonicalize(const Instruction& dot, bool in_kernel, const Tuning& 
   if (IsInteger(type) && blocked) type = IntegerType(std::max(BitWidth(type), 32), true);
   if (blocked && IsExactInFloat(dot)) type = ElementType::kF32;
   std::tie(lhs, rhs) = ConvertedSides(dot, type, b);
-  if (!blocked) return b.Convert(AsReduction(lhs, rhs, module, b), dot.type());
+  if (!blocked) {
+    // The order of a pinned sum follows from its axes, which must not depend on its neighbours.
+    for (Side* side : {&lhs, &rhs}) {
+      if (!dot.pinned && side->value->shape.element_count() >= tuning.min_streamed_elements)
+        *side = Untransposed(*side, b);
+    }
+    return b.Convert(AsReduction(lhs, rhs, module, b), dot.type());
+  }
+  if (Instruction* rows = dot.pinned ? nullptr : AsReductionsByRow(lhs, rhs, tuning, module, b))
+    return b.Convert(rows, dot.type());
   Instruction* product =
       IsComplex(type) ? AsRealMatrices(lhs, rhs, b) : SplitDepth(lhs, rhs, tuning, module, b);
   return b.Convert(product != nullptr ? product : AsMatrices(lhs, rhs, b), dot.type());

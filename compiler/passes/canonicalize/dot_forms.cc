@@ -43,6 +43,18 @@ Instruction* AddDot(const Side& lhs, const Side& rhs, Builder& b) {
   return b.Dot(lhs.value, rhs.value, {lhs.batch, rhs.batch, lhs.contracting, rhs.contracting});
 }
 
+Side Untransposed(const Side& side, Builder& b) {
+  const bool converts = side.value->opcode == Opcode::kConvert;
+  const Instruction* transpose = converts ? side.value->operand(0) : side.value;
+  if (transpose->opcode != Opcode::kTranspose) return side;
+  const Dims& permutation = transpose->dimensions;
+  Side source = {transpose->operand(0), Pick(permutation, side.batch),
+                 Pick(permutation, side.contracting)};
+  if (source.free() != Pick(permutation, side.free())) return side;
+  source.value = b.Convert(source.value, side.value->type());
+  return source;
+}
+
 Instruction* AsReduction(const Side& lhs, const Side& rhs, Module& module, Builder& b) {
   const Dims rows = lhs.free();
   const Dims columns = rhs.free();
@@ -73,12 +85,7 @@ Instruction* AsReduction(const Side& lhs, const Side& rhs, Module& module, Build
 }
 
 Side AsMatrix(const Side& side, bool depth_last, MatrixTest is_matrix, Builder& b) {
-  if (side.value->opcode == Opcode::kTranspose) {
-    const Dims& permutation = side.value->dimensions;
-    Side source = {side.value->operand(0), Pick(permutation, side.batch),
-                   Pick(permutation, side.contracting)};
-    if (source.free() == Pick(permutation, side.free()) && is_matrix(source)) return source;
-  }
+  if (Side source = Untransposed(side, b); is_matrix(source)) return source;
   if (is_matrix(side)) return side;
   const int64_t batch = std::ssize(side.batch);
   const Dims free = side.free();

@@ -32,6 +32,9 @@ std::pair<Side, Side> ConvertedSides(const Instruction& dot, ElementType type, B
 
 Instruction* AddDot(const Side& lhs, const Side& rhs, Builder& b);
 
+// The same matrix as it lies in memory, if `side` is a transpose or a conversion of one.
+Side Untransposed(const Side& side, Builder& b);
+
 // dot(a, b) => reduce(broadcast(a) * broadcast(b))
 Instruction* AsReduction(const Side& lhs, const Side& rhs, Module& module, Builder& b);
 

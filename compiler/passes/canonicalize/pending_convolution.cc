@@ -6,6 +6,79 @@
 #include "compiler/rewrite/formula.h"
 
 namespace hlod {
+namespace {
+
+int64_t FloorDiv(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
+
+// The order that moves dimension `from` to `to`, and keeps the others as they are.
+Dims Moving(int64_t rank, int64_t from, int64_t to) {
+  Dims order = OtherDims(rank, {from});
+  order.insert(order.begin() + to, from);
+  return order;
+}
+
+Dims Inserting(Dims sizes, int64_t dim, int64_t size) {
+  sizes.insert(sizes.begin() + dim, size);
+  return sizes;
+}
+
+// `c` is one phase's convolution, but its filter has a dimension of phases after that of the taps.
+// So has the result, after that of the places.
+Instruction* BuildSomePhases(PendingConvolution c, size_t spatial, Builder& b) {
+  const int64_t rank = std::ssize(c.sizes);
+  const int64_t phase_dim = c.dims.kernel_spatial[spatial] + 1;
+  const int64_t phases = c.filter->shape.dim(phase_dim);
+  // Each group's features must stay together. Without groups, each phase's do, which is faster.
+  const int64_t offset = c.dims.feature_groups * c.dims.batch_groups > 1 ? 1 : 0;
+  Dims filter_sizes = Pick(c.filter->shape.dims(), OtherDims(rank + 1, {phase_dim}));
+  filter_sizes[c.dims.kernel_output_feature] *= phases;
+  c.filter = b.Reshape(
+      b.Transpose(c.filter, Moving(rank + 1, phase_dim, c.dims.kernel_output_feature + offset)),
+      filter_sizes);
+  const int64_t among_features = c.dims.output_feature + offset;
+  const Dims apart = Inserting(c.sizes, among_features, phases);
+  c.sizes[c.dims.output_feature] *= phases;
+  return b.Transpose(b.Reshape(BuildByPhases(c, spatial + 1, b), apart),
+                     Moving(rank + 1, among_features, c.dims.output_spatial[spatial] + 1));
+}
+
+// With the filter reversed and the dilation d, output q * d + p of the full convolution is the sum
+// over t of filter[t * d + p] * input[q - t]. The first size % d phases have one tap more than the
+// others, and no filter is padded, since a zero would turn an infinite input into NaN.
+Instruction* BuildWithPhasesAsFeatures(const PendingConvolution& c, size_t spatial, Builder& b) {
+  const WindowDim& w = c.window[spatial];
+  const int64_t d = w.base_dilation;
+  const int64_t dim = c.dims.output_spatial[spatial];
+  const int64_t tap_dim = c.dims.kernel_spatial[spatial];
+  const int64_t length = c.input->shape.dim(c.dims.input_spatial[spatial]);
+  const int64_t first = w.size - 1 - w.pad_low;  // Of the outputs that are wanted.
+  const int64_t first_place = FloorDiv(first, d);
+  PendingConvolution phase = c;
+  const int64_t places = phase.sizes[dim] = FloorDiv(first + c.sizes[dim] - 1, d) - first_place + 1;
+  Instruction* filter =
+      b.CutDimension(b.Reverse(c.filter, {tap_dim}), tap_dim, d, b.Int(c.filter->type(), 0));
+  std::vector<Instruction*> parts;
+  for (const SliceDim phases : {SliceDim{0, w.size % d}, SliceDim{w.size % d, d}}) {
+    if (phases.start == phases.limit) continue;
+    const int64_t taps = CeilDiv(std::max<int64_t>(w.size - phases.start, 0), d);
+    if (taps == 0) {
+      const Dims sizes = Inserting(phase.sizes, dim + 1, phases.limit - phases.start);
+      parts.push_back(b.FullInt(Shape(c.input->type(), sizes), 0));
+      continue;
+    }
+    phase.filter = b.SliceInDim(b.SliceInDim(filter, tap_dim + 1, phases), tap_dim, {0, taps});
+    phase.filter = b.Reverse(phase.filter, {tap_dim});
+    phase.window[spatial] = {
+        .size = taps, .pad_low = taps - 1 - first_place, .pad_high = first_place + places - length};
+    parts.push_back(BuildSomePhases(phase, spatial, b));
+  }
+  phase.sizes[dim] *= d;
+  const int64_t skipped = first - first_place * d;
+  return b.SliceInDim(b.Reshape(b.Concatenate(parts, dim + 1), phase.sizes), dim,
+                      {skipped, skipped + c.sizes[dim]});
+}
+
+}  // namespace
 
 void Renumber(DimSpan order, std::initializer_list<int64_t*> single, Dims& spatial) {
   const Dims positions = InversePermutation(order);
@@ -46,10 +119,13 @@ Instruction* BuildByPhases(const PendingConvolution& c, size_t spatial, Builder&
   const WindowDim& w = c.window[spatial];
   const int64_t d = w.base_dilation;
   const int64_t dim = c.dims.output_spatial[spatial];
-  if (d == 1 || d > c.max_phases || spatial > 2 || w.stride != 1 || w.window_dilation != 1 ||
-      w.pad_low < 0 || w.pad_high < 0) {
+  // Far more phases than outputs would be mostly computed in vain.
+  if (d == 1 || d > 2 * c.sizes[dim] || spatial > 2 || w.stride != 1 || w.window_dilation != 1 ||
+      Product(c.sizes) == 0 || c.input->shape.element_count() == 0) {
     return BuildByPhases(c, spatial + 1, b);
   }
+  if (d > c.max_phases || w.pad_low < 0 || w.pad_high < 0)
+    return BuildWithPhasesAsFeatures(c, spatial, b);
   PendingConvolution phase = c;
   phase.sizes[dim] = (c.sizes[dim] + d - 1) / d;
   Dims spaced = phase.sizes;

@@ -1,9 +1,11 @@
 #include "compiler/passes/canonicalize/split_reductions.h"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 #include "compiler/analysis/call_graph.h"
+#include "compiler/analysis/stage.h"
 #include "compiler/rewrite/formula.h"
 #include "compiler/rewrite/patterns.h"
 #include "compiler/rewrite/rewrite.h"
@@ -39,11 +41,37 @@ int64_t ChoosePieceSize(int64_t size, int64_t wanted, int64_t most, const Tuning
   return CeilDiv(piece_size, tuning.part_alignment) * tuning.part_alignment;
 }
 
+bool IsVectorTimesMatrix(const Instruction& reduce) {
+  const Instruction* input = reduce.operand(0);
+  return input->opcode == Opcode::kMultiply &&
+         std::ranges::count(input->operands, Opcode::kBroadcast, &Instruction::opcode) > 0;
+}
+
+// A vector times a wide matrix has no producer to share tiles with, so its parts are only for the
+// threads, which may share its columns instead.
+int64_t MostParts(const Instruction& reduce, int64_t rows, const Tuning& tuning) {
+  const int64_t columns = reduce.shape.element_count();
+  const int64_t elements = reduce.operand(0)->shape.element_count();
+  // A pinned sum must be cut as its twin is, whatever its operand looks like here.
+  if (!reduce.pinned && !IsVectorTimesMatrix(reduce)) return tuning.max_parts;
+  if (!reduce.pinned && columns >= tuning.min_shared_columns &&
+      elements >= tuning.min_streamed_elements) {
+    int64_t parts = std::min(rows / tuning.min_streamed_rows,
+                             tuning.streamed_tasks / CeilDiv(columns, tuning.panel_columns));
+    if (elements < tuning.min_elements_of_many_parts) parts = std::min(parts, kMaxUnrolledTerms);
+    parts = static_cast<int64_t>(std::bit_floor<uint64_t>(parts));
+    return std::max(parts, CeilDiv(rows, tuning.max_streamed_rows));
+  }
+  const int64_t min_columns =
+      rows < tuning.many_rows ? tuning.min_shared_columns : tuning.min_shared_columns_of_many_rows;
+  return columns >= min_columns ? 1 : tuning.max_parts;
+}
+
 // `leading` holds the sizes of the reduced dimensions that come before all others.
 std::optional<Cut> ChooseCut(const Instruction& reduce, DimSpan leading, const Tuning& tuning) {
   const int64_t most = std::min(Product(leading), TermCount(reduce) / tuning.min_part_terms);
   const int64_t wanted =
-      std::min({tuning.max_parts, most,
+      std::min({MostParts(reduce, Product(leading), tuning), most,
                 reduce.operand(0)->shape.element_count() / tuning.min_part_elements});
   if (wanted < 2) return std::nullopt;
   Cut cut;
@@ -51,18 +79,6 @@ std::optional<Cut> ChooseCut(const Instruction& reduce, DimSpan leading, const T
   while (outer * leading[cut.dim] < wanted) outer *= leading[cut.dim++];
   cut.piece_size = ChoosePieceSize(leading[cut.dim], wanted / outer, most / outer, tuning);
   return cut;
-}
-
-// A vector times a wide matrix has no producer to share tiles with.
-bool IsSharedByColumns(const Instruction& reduce, int64_t rows, const Tuning& tuning) {
-  const Instruction* input = reduce.operand(0);
-  const int64_t min_columns =
-      rows < tuning.many_rows ? tuning.min_shared_columns : tuning.min_shared_columns_of_many_rows;
-  // A pinned sum must be cut as its twin is, whatever its operand looks like here.
-  const bool is_product = reduce.pinned || (input->opcode == Opcode::kMultiply &&
-                                            std::ranges::count(input->operands, Opcode::kBroadcast,
-                                                               &Instruction::opcode) > 0);
-  return is_product && reduce.shape.element_count() >= min_columns;
 }
 
 Instruction* Split(const Instruction& reduce, const Tuning& tuning, Module& module, Builder& b) {
@@ -74,7 +90,6 @@ Instruction* Split(const Instruction& reduce, const Tuning& tuning, Module& modu
   Dims leading;
   for (int64_t dim = 0; dim < shape.rank() && (is_reduced(dim) || shape.dim(dim) == 1); ++dim)
     leading.push_back(shape.dim(dim));
-  if (IsSharedByColumns(reduce, Product(leading), tuning)) return nullptr;
 
   // Partial results must not round more than the whole would.
   const ElementType type = WideTypeOf(shape.type());

@@ -130,6 +130,7 @@ class Chooser {
   bool WouldReadAfterUpdate(const Instruction& instruction, const Expression& expression) const;
   bool IsWorthTransposing(const Instruction& instruction) const;
   bool IsCheapToRepeat(const Instruction& instruction, const Expression& expression) const;
+  bool IsTooLargeToKeep(const Instruction& instruction, const Expression& expression) const;
   bool IsWorthInlining(const Instruction& instruction, const Expression& expression) const;
   void Choose(const Instruction& instruction);
 
@@ -200,9 +201,12 @@ bool Chooser::IsComputedOutsideLoop(const Instruction& user, int64_t position) c
 Expression Chooser::ExpressionOfOperand(const Instruction& user, int64_t position) const {
   const Instruction* operand = user.operand(position);
   if (storage_[operand->id].inlined) return expressions_[operand->id];
+  // A small read can move before an update that it stands after.
   const int32_t overwritten_at = demands_[operand->id].overwritten_at;
+  const bool is_small = ElementCount(user) <= ElementCount(*operand) / 2;
+  const bool goes_first = overwritten_at > user.id || (overwritten_at < user.id && is_small);
   return {.reads = static_cast<double>(ElementCount(*operand)),
-          .deadline = overwritten_at > user.id ? overwritten_at : kNever};
+          .deadline = goes_first ? overwritten_at : kNever};
 }
 
 Expression Chooser::ExpressionOf(const Instruction& instruction) const {
@@ -260,6 +264,14 @@ bool Chooser::IsCheapToRepeat(const Instruction& instruction, const Expression& 
              static_cast<double>(limits_.max_repeated_read_percent * elements);
 }
 
+// As a function of all pairs of some points is.
+bool Chooser::IsTooLargeToKeep(const Instruction& instruction, const Expression& expression) const {
+  return instruction.shape.byte_size() >= limits_.min_recomputed_bytes &&
+         !demands_[instruction.id].repeated && expression.work <= limits_.max_recomputed_work &&
+         expression.reads * static_cast<double>(limits_.min_recomputed_growth) <=
+             static_cast<double>(ElementCount(instruction));
+}
+
 bool Chooser::IsWorthInlining(const Instruction& instruction, const Expression& expression) const {
   if (expression.size > limits_.max_expression_size ||
       WouldReadAfterUpdate(instruction, expression) || IsWorthTransposing(instruction)) {
@@ -278,12 +290,14 @@ bool Chooser::IsWorthInlining(const Instruction& instruction, const Expression& 
   }
   const bool is_computed_once =
       demand.uses <= 1 && (!demand.repeated || ElementCount(instruction) == 1);
-  return is_computed_once || IsCheapToRepeat(instruction, expression);
+  return is_computed_once || IsCheapToRepeat(instruction, expression) ||
+         IsTooLargeToKeep(instruction, expression);
 }
 
 void Chooser::Choose(const Instruction& instruction) {
   Storage& storage = storage_[instruction.id];
   const Demand& demand = demands_[instruction.id];
+  storage.last_user = demand.last_user;
   if (!IsFusible(instruction, target_)) {
     storage.opaque = true;
     return;

@@ -14,9 +14,10 @@ namespace hlod {
 
 struct Storage {
   bool live = false;
-  bool opaque = false;   // Stays as it is: no kernel computes it.
-  bool stored = false;   // A stage computes it into a buffer.
-  bool inlined = false;  // Each stage that uses it computes it again. It may have a buffer too.
+  bool opaque = false;    // Stays as it is: no kernel computes it.
+  bool stored = false;    // A stage computes it into a buffer.
+  bool inlined = false;   // Each stage that uses it computes it again. It may have a buffer too.
+  int32_t last_user = 0;  // Its id.
 };
 
 // By instruction id. Requires that only get-tuple-element uses a reduction or scatter of several

@@ -35,6 +35,7 @@ struct Cluster {
   std::vector<Instruction*> roots;
   std::vector<Instruction*> members;
   std::vector<Input> inputs;
+  std::vector<const Instruction*> slices;  // Large ones among the members, read as if aligned.
 };
 
 const Instruction* HeroOf(const Instruction* root) {
@@ -88,6 +89,7 @@ class LoopFuser {
   void KeepReadersBeforeUpdates();
   void MergeNeighbours(const Instruction* root);
   bool TryMerge(int32_t a, int32_t b);
+  bool WouldRaisePeak(int32_t earlier, const Instruction* root) const;
   std::vector<OutlineStep> Steps();
 
   Computation& computation_;
@@ -114,6 +116,10 @@ void LoopFuser::AddStage(Instruction* root) {
     const auto [member, aligned] = pending.back();
     pending.pop_back();
     cluster.members.push_back(member);
+    if (aligned && member->opcode == Opcode::kDynamicSlice &&
+        member->shape.element_count() >= tuning_.products.min_streamed_elements) {
+      cluster.slices.push_back(member);
+    }
     if (IsElementwise(member->opcode) && member->shape.element_count() == cluster.elements) {
       cluster.weight += IsCostly(member->opcode) ? tuning_.costs.costly_work : 1;
     }
@@ -145,16 +151,20 @@ void LoopFuser::KeepReadersBeforeUpdates() {
       !computation_.Contains(Opcode::kScatter))
     return;
   std::vector<Nodes> readers(computation_.size());
+  std::vector<const Instruction*> first_updates(computation_.size());
   for (const Instruction* each : Walk(computation_)) {
     const Cluster* cluster = clusters_[each->id].get();
     if (cluster == nullptr) continue;
     if (cluster->kind == StageKind::kUpdate) {
-      for (int32_t reader : std::exchange(readers[StripReshapes(each->operand(0))->id], {})) {
-        graph_.TryAddEdge(reader, each->id);
-      }
+      const int32_t array = StripReshapes(each->operand(0))->id;
+      for (int32_t reader : std::exchange(readers[array], {})) graph_.TryAddEdge(reader, each->id);
+      if (first_updates[array] == nullptr) first_updates[array] = each;
     }
     for (const Input& input : cluster->inputs) {
-      readers[StripReshapes(input.value)->id].push_back(each->id);
+      const int32_t array = StripReshapes(input.value)->id;
+      readers[array].push_back(each->id);
+      if (first_updates[array] != nullptr && cluster->kind != StageKind::kUpdate)
+        graph_.TryAddEdge(each->id, first_updates[array]->id);
     }
   }
 }
@@ -195,6 +205,21 @@ bool LoopFuser::TryMerge(int32_t a, int32_t b) {
   return true;
 }
 
+// Whether merging would keep much memory in use that is free by the time of `root`, as with
+// independent branches that start from one array.
+bool LoopFuser::WouldRaisePeak(int32_t earlier, const Instruction* root) const {
+  const Cluster& cluster = *clusters_[earlier];
+  int64_t bytes = 0;
+  for (const Instruction* result : cluster.roots) {
+    const int32_t last_user = storage_[result->id].last_user;
+    if (last_user < root->id && ElementCount(*result) > tuning_.fusion.max_cached_elements &&
+        std::ranges::count(cluster.members, last_user, &Instruction::id) == 0) {
+      bytes += result->shape.byte_size();
+    }
+  }
+  return bytes > tuning_.fusion.max_prolonged_bytes;
+}
+
 // First with the stages that produce its inputs, latest first, then with others that read them.
 void LoopFuser::MergeNeighbours(const Instruction* root) {
   std::vector<const Instruction*> aligned;
@@ -203,12 +228,16 @@ void LoopFuser::MergeNeighbours(const Instruction* root) {
   }
   std::ranges::sort(aligned, std::ranges::greater(), &Instruction::id);
   aligned.erase(std::ranges::unique(aligned).begin(), aligned.end());
+  const std::vector<const Instruction*> slices = std::move(clusters_[NodeOf(root)]->slices);
   for (const Instruction* value : aligned) TryMerge(NodeOf(value), NodeOf(root));
+  aligned.insert(aligned.end(), slices.begin(), slices.end());
   for (const Instruction* value : aligned) {
     Nodes& readers = aligned_readers_[value->id];
     for (int64_t tried = 1; tried <= std::min(std::ssize(readers), tuning_.fusion.siblings_tried);
          ++tried) {
-      TryMerge(graph_.Find(readers[readers.size() - tried]), NodeOf(root));
+      const int32_t sibling = graph_.Find(readers[readers.size() - tried]);
+      if (sibling != NodeOf(root) && !WouldRaisePeak(sibling, root))
+        TryMerge(sibling, NodeOf(root));
     }
     readers.push_back(NodeOf(root));
   }
@@ -266,10 +295,14 @@ std::vector<OutlineStep> LoopFuser::Run(const SideEffects& effects) {
   return Steps();
 }
 
-// Barriers have done their work by now. A fusible operation on several arrays is followed at once
-// by each of its elements, and nothing else uses it.
+// A barrier that stays keeps what `jax.checkpoint` computes again from being computed early. A
+// fusible operation on several arrays is followed at once by each of its elements, and nothing else
+// uses it.
 Instruction* Prepare(Instruction& instruction, const TargetDescription& target, Rewriter& b) {
-  if (instruction.opcode == Opcode::kOptBarrier) return instruction.operand(0);
+  if (instruction.opcode == Opcode::kOptBarrier) {
+    const bool is_small = instruction.shape.byte_size() < target.tuning.fusion.min_barrier_bytes;
+    return is_small ? instruction.operand(0) : nullptr;
+  }
   if (instruction.opcode == Opcode::kGetTupleElement) {
     Instruction* tuple = instruction.operand(0);
     return tuple->opcode == Opcode::kTuple ? tuple->operand(instruction.number) : nullptr;

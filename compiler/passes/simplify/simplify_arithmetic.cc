@@ -16,6 +16,17 @@ bool IsWideFloat(ElementType type) {
   return type == ElementType::kF32 || type == ElementType::kF64;
 }
 
+// convert(convert(n, narrow), f32) => convert(n, f32), if the narrow float holds every such integer
+Instruction* SimplifyConvert(const Instruction& convert, Builder& b) {
+  Instruction* x = convert.operand(0);
+  if (x->type() == convert.type()) return x;
+  if (x->opcode != Opcode::kConvert || !IsWideFloat(convert.type())) return nullptr;
+  const ElementType source = x->operand(0)->type();
+  const bool is_exact = (x->type() == ElementType::kBF16 || x->type() == ElementType::kF16) &&
+                        IsInteger(source) && BitWidth(source) <= 8;
+  return is_exact ? b.Convert(x->operand(0), convert.type()) : nullptr;
+}
+
 // f(broadcast(x), broadcast(y), splat) => broadcast(f(x, y, splat))
 Instruction* SinkBroadcasts(const Instruction& instruction, Builder& builder) {
   const Instruction* widest = nullptr;
@@ -168,7 +179,7 @@ Instruction* SimplifyByOpcode(const Instruction& instruction, Builder& builder) 
       if (Instruction* joined = JoinPads(instruction, builder)) return joined;
       return SimplifyCommutative(instruction);
     case Opcode::kConvert:
-      return x->type() == instruction.type() ? x : nullptr;
+      return SimplifyConvert(instruction, builder);
     case Opcode::kNegate:
     case Opcode::kNot:
       // -(-x) => x, ~(~x) => x. A format without a sign has no negation to undo.
