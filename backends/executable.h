@@ -23,6 +23,7 @@ struct StepProfile {
   std::vector<int32_t> origins;  // See Instruction::origin.
   int64_t calls = 0;
   int64_t nanoseconds = 0;
+  int64_t tasks = 1;  // How many threads a call could keep busy. Only the CPU tells.
 };
 
 // The client's end of a run's infeed and outfeed instructions. Each call moves the data of one

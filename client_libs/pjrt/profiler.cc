@@ -114,7 +114,7 @@ void Trace(std::shared_ptr<const Source> source, absl::Duration elapsed,
   TracedRun run = {std::move(source), absl::Now() - elapsed, elapsed};
   for (const StepProfile& step : steps) {
     if (step.calls > 0)
-      run.steps.push_back({step.kind, step.origins, step.calls, step.nanoseconds});
+      run.steps.push_back({step.kind, step.origins, step.calls, step.nanoseconds, step.tasks});
   }
   Recording& recording = TheRecording();
   const absl::MutexLock lock(recording.mutex);

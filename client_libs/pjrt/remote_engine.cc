@@ -125,8 +125,11 @@ class RemoteProgram final : public Program {
     std::vector<StepProfile> steps;
     steps.reserve(profile.size());
     for (const v1::ProfileStep& x : profile) {
-      steps.push_back(
-          {x.kind().c_str(), {x.origins().begin(), x.origins().end()}, x.calls(), x.nanoseconds()});
+      steps.push_back({x.kind().c_str(),
+                       {x.origins().begin(), x.origins().end()},
+                       x.calls(),
+                       x.nanoseconds(),
+                       x.tasks()});
     }
     Trace(source_, absl::Now() - start, steps);
     return results;

@@ -115,6 +115,7 @@ class Writer {
     stat("hlo_module").set_text(run.source->name);
     stat("hlo_category").set_text(step.kind);
     stat("calls").set_integer(step.calls);
+    stat("tasks").set_integer(step.tasks);
     if (is_named) stat("tf_op").set_text(chief->metadata->op_name);
     if (chief != nullptr && !SourceLineOf(*chief).empty())
       stat("source").set_text(SourceLineOf(*chief));

@@ -18,6 +18,7 @@ struct TracedRun {
     std::vector<int32_t> origins;
     int64_t calls;
     int64_t nanoseconds;
+    int64_t tasks;
   };
 
   std::shared_ptr<const Source> source;

@@ -129,6 +129,19 @@ bool SuitsMatrixProduct(const Instruction& convolution) {
          (columns >= 4 || (ungrouped && channels >= 8));
 }
 
+bool AllowsWinograd(const Instruction& product) {
+  if (product.opcode != Opcode::kConvolution || product.type() != ElementType::kF32 ||
+      product.pinned) {
+    return false;
+  }
+  const ConvolutionDims channels_last = {0, 3, {1, 2}, 2, 3, {0, 1}, 0, 3, {1, 2}};
+  const Shape& filter = product.operand(1)->shape;
+  auto is_ample = [](int64_t channels) { return channels >= 32 && channels % 16 == 0; };
+  return product.attributes().convolution == channels_last &&
+         std::ranges::count(product.attributes().window, WindowDim{.size = 3}) == 2 &&
+         is_ample(filter.dim(2)) && is_ample(filter.dim(3));
+}
+
 std::optional<MatrixProduct> AsMatrixProduct(const Instruction& instruction) {
   return instruction.opcode == Opcode::kDot ? FromDot(instruction) : FromConvolution(instruction);
 }

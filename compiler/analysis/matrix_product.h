@@ -47,6 +47,10 @@ std::optional<MatrixProduct> AsMatrixProduct(const Instruction& instruction);
 // Whether a convolution's groups are wide enough to fill a matrix product's registers.
 bool SuitsMatrixProduct(const Instruction& convolution);
 
+// Whether a convolution that is a matrix product may take Winograd's method: f32 images with their
+// channels last and in whole vectors, a dense 3x3 filter, and the default precision.
+bool AllowsWinograd(const Instruction& product);
+
 // The dimensions of a dot's operand 0 or 1 that are neither batch nor contracting.
 Dims FreeDims(const Instruction& dot, int64_t operand);
 

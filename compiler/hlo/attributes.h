@@ -65,6 +65,8 @@ struct DotDims {
   bool operator==(const DotDims&) const = default;
 };
 
+enum class Precision : uint8_t { kDefault, kHigh, kHighest };
+
 struct ConvolutionDims {
   int64_t input_batch = 0;
   int64_t input_feature = 0;
@@ -77,6 +79,7 @@ struct ConvolutionDims {
   Dims output_spatial;
   int64_t feature_groups = 1;
   int64_t batch_groups = 1;
+  Precision precision = Precision::kDefault;  // The higher of the two operands'.
   bool operator==(const ConvolutionDims&) const = default;
 };
 

@@ -156,6 +156,13 @@ bool IsFloatSum(const Instruction& instruction) {
          AsCommutativeReducer(*instruction.called[0]) == Opcode::kAdd;
 }
 
+bool IsExactConversionOfByte(const Instruction& instruction) {
+  if (instruction.opcode != Opcode::kConvert) return false;
+  const ElementType from = instruction.operand(0)->type();
+  return IsInteger(from) && BitWidth(from) <= 8 &&
+         (instruction.type() == ElementType::kBF16 || instruction.type() == ElementType::kF16);
+}
+
 bool TransposeIsReshape(const Instruction& transpose) {
   Dims moved;
   for (int64_t dim : transpose.dimensions) {

@@ -47,6 +47,9 @@ int64_t WindowCount(const Instruction& scatter);
 // Whether a reduce, reduce-window or scatter adds up real or complex floats.
 bool IsFloatSum(const Instruction& instruction);
 
+// Whether it converts an integer of at most 8 bits to bf16 or f16, which hold all of those.
+bool IsExactConversionOfByte(const Instruction& instruction);
+
 // Whether a transpose keeps the order of the elements in memory.
 bool TransposeIsReshape(const Instruction& transpose);
 

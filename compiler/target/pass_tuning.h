@@ -96,6 +96,16 @@ struct PassTuning {
     int64_t min_columns_per_row = 8;
     int64_t max_few_rows = 16;
     int64_t max_very_few_rows = 4;
+
+    // With more rows, the library converts a narrow matrix of floats block by block, unless a wide
+    // copy would stay in the cache. Its sums have one level of blocks, which limits their depth.
+    int64_t min_narrow_elements = 256 << 10;
+    int64_t max_narrow_depth = 64 << 10;
+
+    // A matrix whose rows are short, and this many times as many, is transposed before a loop.
+    int64_t max_short_row = 48;
+    int64_t min_tallness = 8;
+    int64_t max_transposed_bytes = 64 << 20;
   } products;
 
   // A reduction over leading dimensions is cut into parts for the threads.
@@ -136,6 +146,10 @@ struct PassTuning {
     // work, counted in elements of windows, of which placing a window takes as long as several.
     int64_t min_work_per_element = 16;
     int64_t placing_work = 8;
+
+    // A destination this small becomes the totals of a reduction, given enough updates.
+    int64_t max_reduced_bytes = 128;
+    int64_t min_reduced_updates = 64;
 
     // An f32 element that may get more updates than this is summed in f64.
     int64_t max_narrow_terms = 4096;
@@ -200,7 +214,17 @@ struct PassTuning {
     int64_t max_bytes = 1 << 20;   // and the most.
     int64_t work = 200'000;        // Enough to hide the cost of starting a tile.
     int64_t ample = 64;            // Enough tiles for the threads of a large machine.
-    int64_t min_matrix_rows = 64;  // Each tile of a product packs the other operand anew.
+
+    // Each tile of a product packs the other operand anew, unless that is small enough to keep.
+    int64_t min_matrix_rows = 64;
+    int64_t min_matrix_rows_if_kept = 24;
+    int64_t max_kept_bytes = 1 << 20;
+    int64_t min_winograd_rows = 192;  // Each tile transforms the filter anew.
+
+    // A product with fewer tiles than this stays out of them, if it is costly enough for that many
+    // threads. On its own, they can also share its columns.
+    int64_t min_product_count = 32;
+    int64_t min_untiled_work = 8'000'000;
 
     // Equal tiles need one kernel, and a shorter last tile needs two. So the count may be off the
     // aim by these factors to be a divisor.

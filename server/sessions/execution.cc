@@ -57,6 +57,7 @@ absl::StatusOr<std::vector<std::shared_ptr<Buffer>>> RunProgram(
     v1::ProfileStep* entry = profile->Add();
     entry->set_kind(step.kind);
     entry->set_calls(step.calls);
+    entry->set_tasks(step.tasks);
     entry->set_nanoseconds(step.nanoseconds);
     entry->mutable_origins()->Assign(step.origins.begin(), step.origins.end());
     for (const int32_t origin : step.origins) {

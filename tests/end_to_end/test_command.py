@@ -115,7 +115,7 @@ def test_bad_files_are_named_with_the_cause(tmp_path):
         (b"// \n\xe9", "line 2 is not UTF-8"),
         (b"module @jit_f {}", "no function @main"),
         (b'name: "a"\nid: "b"', "line 2, column 5"),
-        (modules.proto_of(lambda x: x + 1, X)[:50], "neither text nor a whole"),
+        (modules.proto_of(lambda x: x + 1, X)[:50], "neither text, MLIR bytecode, nor a whole"),
     ]:
         (tmp_path / "bad").write_bytes(contents)
         error = error_of("run", "bad")

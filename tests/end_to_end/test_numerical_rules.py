@@ -153,3 +153,45 @@ def test_tiles_of_a_prime_number_of_rows(run, rows):
     normal = np.random.default_rng(0).standard_normal
     x, w = normal((rows, 19), np.float32), normal((19, 67), np.float32)
     assert_allclose(run(layer, x, w), jax.jit(layer)(x, w), atol=1e-5)
+
+
+def convolve(x, w, precision=None):
+    layout = ("NHWC", "HWIO", "NHWC")
+    return lax.conv_general_dilated(x, w, (1, 1), "SAME", None, None, layout, precision=precision)
+
+
+@pytest.fixture
+def image_and_filter():
+    random = np.random.default_rng(0)
+    return [random.standard_normal(s, np.float32) for s in [(2, 29, 31, 96), (3, 3, 96, 80)]]
+
+
+def test_winograds_method_is_about_as_accurate_as_the_direct_one(run, image_and_filter):
+    exact = run(convolve, *(x.astype(float) for x in image_and_filter))
+    direct = run(lambda x, w: convolve(x, w, "highest"), *image_and_filter)
+    assert np.abs(run(convolve, *image_and_filter) - exact).max() < 3 * np.abs(direct - exact).max()
+
+
+def test_a_convolution_keeps_its_infinities(run, image_and_filter):
+    x, w = image_and_filter
+    x[0, 4, 7, 1], x[1, 9, 9, 3] = np.inf, np.nan
+    assert_allclose(run(convolve, x, w), jax.jit(convolve)(x, w), atol=1e-3)
+
+
+def test_the_highest_precision_keeps_large_neighbours_out_of_a_sum(run, image_and_filter):
+    x, w = image_and_filter
+    x[:, ::2, ::2] *= 1e12
+    w = np.zeros_like(w)
+    w[1, 1] = np.eye(96, 80)
+    assert_array_equal(run(lambda x, w: convolve(x, w, "highest"), x, w), x[..., :80])
+
+
+@pytest.mark.parametrize(("stride", "size"), [(5, 5), (7, 3), (16, 16), (6, 13)])
+def test_transposed_convolutions_of_any_stride(run, stride, size):
+    random = np.random.default_rng(0)
+    x, w = (random.integers(-3, 4, s).astype("f4") for s in [(2, 5, 6, 24), (size, size, 24, 3)])
+
+    def spread(x, w):
+        return lax.conv_transpose(x, w, (stride, stride), "SAME")
+
+    assert_array_equal(run(spread, x, w), jax.jit(spread)(x, w))

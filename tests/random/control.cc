@@ -188,6 +188,21 @@ void Generator::SumOfProducts() {
   });
 }
 
+// Each trip multiplies a vector by a matrix and by its transpose.
+void Generator::PowerIteration() {
+  const Dims sizes = {OneOf({3, 17, 70}), OneOf({2, 3, 8})};
+  auto zeros_and_ones = [&](const Dims& dims) {
+    Instruction* bits = b().Binary(Opcode::kAnd, Like({kS32, dims}).instruction, b().Int(kS32, 1));
+    return b().Convert(bits, kF32);
+  };
+  const Value vector = {zeros_and_ones({sizes[1]}),
+                        std::pow(static_cast<double>(Product(sizes)), 2)};
+  CountedLoop(2, {{zeros_and_ones(sizes), 1}, vector}, [&](Builder& f, Instruction::List s) {
+    Instruction* scores = f.Dot(s[0], s[1], {{}, {}, {1}, {0}});
+    return Instruction::List{s[0], f.Dot(scores, s[0], {{}, {}, {0}, {0}})};
+  });
+}
+
 // Each element is made from its neighbours, so the body cannot work in place.
 void Generator::Stencil() {
   const Value x = Converted(AnyOfRank(1, 3), kS32);

@@ -122,6 +122,8 @@ class Generator {
   void Resize();
   void Update();
   void GatherOrScatter();
+  void SumOrChoiceOfUpdates();
+  Instruction* UpdateOf(Instruction* array, bool may_overlap);
   void Reduce();
   void Window();
   void Sort();
@@ -157,6 +159,7 @@ class Generator {
                    absl::FunctionRef<Instruction::List(Builder&, Instruction::List)> step);
   void SumOfProducts();
   void Stencil();
+  void PowerIteration();
   void While();
   void MaskedLoop();
   void Conditional();

@@ -176,6 +176,78 @@ void Generator::GatherOrScatter() {
   Keep({scatter, std::max(x.bound, updates.bound)});
 }
 
+// With small whole numbers that are not zero, since a sum of updates may keep the sign of one.
+Instruction* Generator::UpdateOf(Instruction* array, bool may_overlap) {
+  const Shape& shape = array->shape;
+  auto values = [&](const Dims& dims) {
+    Instruction* bits = b().Binary(Opcode::kAnd, Like({kS32, dims}).instruction, b().Int(kS32, 3));
+    return b().Convert(b().Binary(Opcode::kAdd, bits, b().Int(kS32, 1)), shape.type());
+  };
+  if (OneIn(2)) {
+    std::vector<Instruction*> starts;
+    Dims sizes;
+    for (const int64_t size : shape.dims()) {
+      sizes.push_back(std::min(size, Between(1, 2)));
+      starts.push_back(b().Convert(Index(size - sizes.back()), kS32));
+    }
+    return b().DynamicUpdateSlice(array, values(sizes), starts);
+  }
+  // Rows, or one place in each row, as vmap has it.
+  const bool is_batched = shape.rank() > 1 && OneIn(2);
+  const int64_t dim = is_batched ? 1 : 0;
+  const int64_t count = is_batched ? shape.dim(0) : may_overlap ? Between(1, 3) : 1;
+  const Dims window(shape.dims().begin() + dim + 1, shape.dims().end());
+  Instruction* indices = Index(shape.dim(dim) - 1, {count});
+  Instruction scatter(Opcode::kScatter, shape, {array, indices, values(Join({count}, window))});
+  scatter.mutable_attributes().indexing = {.window = Sequence(std::ssize(window), 1),
+                                           .collapsed = {dim},
+                                           .index_map = {dim},
+                                           .operand_batching = Sequence(dim),
+                                           .indices_batching = Sequence(dim),
+                                           .index_vector_dim = 1};
+  auto replace = [](Builder&, const std::vector<Instruction*>& p) { return p[1]; };
+  scatter.called = {
+      (is_batched || count == 1) && OneIn(2)
+          ? AddScalarFunction(case_.module, {shape.type(), shape.type()}, replace)
+          : AddReducer(case_.module, OneIn(4) ? Opcode::kMaximum : Opcode::kAdd, shape.type())};
+  return b().Add(std::move(scatter));
+}
+
+// The gradient of reading parts of an array, or guarded updates.
+void Generator::SumOrChoiceOfUpdates() {
+  const Dims dims = AnyOfRank(1, 3).dims();
+  if (Product(dims) == 0) return;
+  Instruction* odd = b().Binary(Opcode::kAnd, Like({kS32, dims}).instruction, b().Int(kS32, 7));
+  odd = b().Binary(Opcode::kOr, odd, b().Int(kS32, 1));
+  Instruction* x = b().Convert(odd, OneOf({kF32, kF32, kS32, kBF16}));
+  auto updated = [&](Instruction* array, int64_t times) {
+    for (; times > 0; --times) {
+      array = UpdateOf(array, OneIn(2));
+      if (OneIn(5)) Keep({b().Unary(Opcode::kNegate, array), 256});
+    }
+    return array;
+  };
+  if (OneIn(2)) {
+    auto sparse = [&] {
+      const Dims seen_as = OneIn(4) ? Dims{Product(dims)} : dims;
+      return b().Reshape(updated(b().FullInt({x->type(), seen_as}, 0), OneOf({1, 1, 2})), dims);
+    };
+    Instruction* terms = sparse();
+    if (OneIn(3)) terms = b().Binary(Opcode::kAdd, terms, sparse());
+    if (OneIn(2)) std::swap(x, terms);
+    Keep({b().Binary(Opcode::kAdd, x, terms), 256});
+    return;
+  }
+  for (int64_t n = Between(1, 2); n > 0; --n) {
+    const Dims varying = SomeDims(std::ssize(dims));
+    Instruction* taken =
+        b().Broadcast(Like({kPred, Pick(dims, varying)}).instruction, dims, varying);
+    Instruction* first = updated(x, Below(3));
+    x = b().Select(taken, first, updated(x, OneOf({0, 0, 1, 2})));
+  }
+  Keep({x, 256});
+}
+
 void Generator::Sort() {
   Value x = AnyOfRank(1, 4);
   if (IsComplex(x.type())) x = Converted(x, kF32);

@@ -42,6 +42,8 @@ void Generator::AddOperation() {
       {&G::Histogram, 1},
       {&G::SumOfProducts, 1},
       {&G::Stencil, 1},
+      {&G::PowerIteration, 1},
+      {&G::SumOrChoiceOfUpdates, 3},
       {&G::Bitcast, 1},
       {&G::Fourier, 1},
       {&G::RandomBits, 1},

@@ -200,6 +200,13 @@ void Generator::Convolution() {
     window.push_back({Between(1, 3), OneOf({1, 1, 2}), OneOf({0, 1, 1, 2, -1}),
                       OneOf({0, 1, 1, 2, -1}), OneOf({1, 1, 1, 2}), OneOf({1, 1, 1, 1, 2}),
                       OneIn(6)});
+    if (spatial < 3 && OneIn(4)) {  // A transposed one.
+      window.back() = {.size = Between(1, 7),
+                       .pad_low = Between(-1, 7),
+                       .pad_high = Between(-1, 7),
+                       .base_dilation = Between(2, 6),
+                       .reversed = OneIn(4)};
+    }
     input.push_back(Between(2, spatial == 3 ? 5 : largest + 4));
     kernel.push_back(window.back().size);
     output.push_back(Places(input.back(), window.back()));

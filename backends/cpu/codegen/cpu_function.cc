@@ -21,6 +21,7 @@ class CpuFunction final : public FunctionBuilder {
   void EmitStore(const Node& node) override;
 
   Value* EmitWholeLoad(const Node& node, int64_t first);
+  int64_t MisalignmentInRegisters(const Node& node, int64_t lowest, int64_t span) const;
   Value* EmitThinnedLoad(const Node& node);
 };
 
@@ -64,14 +65,30 @@ Value* CpuFunction::EmitWholeLoad(const Node& node, int64_t first) {
                           int64_t{2} * node.lanes));
 }
 
-// The last vector overlaps the one before it, so that nothing beyond the last lane is read.
+// A local array was stored in whole vectors, and stays in registers only if it is loaded as such.
+// Returns how far the span starts into one, or -1 if that is unknown or they would leave the array.
+int64_t CpuFunction::MisalignmentInRegisters(const Node& node, int64_t lowest, int64_t span) const {
+  const kernel::Buffer& buffer = kernel_.buffers[node.target];
+  const Node& offset = kernel_.nodes[node.operands[0]];
+  if (node.op != Op::kLoad || buffer.kind != kernel::Buffer::Kind::kLocal ||
+      offset.op != Op::kConstant) {
+    return -1;
+  }
+  const int64_t first = offset.immediate + lowest;
+  const int64_t end = (first + span + node.lanes - 1) / node.lanes * node.lanes;
+  return end * ByteWidth(node.type) <= buffer.bytes ? first % node.lanes : -1;
+}
+
+// Otherwise the last vector overlaps the one before it, so that nothing beyond the last lane is
+// read.
 Value* CpuFunction::EmitThinnedLoad(const Node& node) {
   const int64_t lanes = node.lanes;
   const int64_t span = (lanes - 1) * std::abs(node.immediate) + 1;
   const int64_t lowest = node.immediate < 0 ? 1 - span : 0;
+  const int64_t before = MisalignmentInRegisters(node, lowest, span);
   Value* result = nullptr;
-  for (int64_t covered = 0; covered < span; covered += lanes) {
-    const int64_t first = lowest + std::min(covered, span - lanes);
+  for (int64_t covered = -std::max<int64_t>(before, 0); covered < span; covered += lanes) {
+    const int64_t first = lowest + (before < 0 ? std::min(covered, span - lanes) : covered);
     Value* piece = EmitWholeLoad(node, first);
     llvm::SmallVector<int, 32> picks;
     for (int lane = 0; lane < lanes; ++lane) {

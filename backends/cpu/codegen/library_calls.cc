@@ -27,6 +27,16 @@ wire::MatrixProduct DescribeProduct(const Instruction& dot_or_convolution) {
   for (const MatrixProduct::Axis& axis : product.lhs_rows) set(step.add_lhs_rows(), axis);
   for (const MatrixProduct::Axis& axis : product.lhs_depth) set(step.add_lhs_depth(), axis);
   step.set_pinned(dot_or_convolution.pinned);
+  const ElementType lhs = dot_or_convolution.operand(0)->type();
+  const ElementType rhs = dot_or_convolution.operand(1)->type();
+  if (lhs != dot_or_convolution.type() || rhs != dot_or_convolution.type()) {
+    step.mutable_narrow()->set_lhs_type(static_cast<uint32_t>(lhs));
+    step.mutable_narrow()->set_rhs_type(static_cast<uint32_t>(rhs));
+  }
+  if (AllowsWinograd(dot_or_convolution)) {
+    step.mutable_winograd()->set_height(dot_or_convolution.shape.dim(1));
+    step.mutable_winograd()->set_width(dot_or_convolution.shape.dim(2));
+  }
   step.set_columns(product.columns);
   step.set_rhs_depth_stride(product.rhs_depth_stride);
   step.set_rhs_column_stride(product.rhs_column_stride);

@@ -42,8 +42,9 @@ void CutIntoPanels(LoopPlan& plan, int64_t sums, const Tuning& tuning) {
   const int64_t terms = Product(Pick(plan.extents, DimSpan(plan.order).subspan(plan.outer)));
   const int64_t rows =
       DivisorWithin(plan.extents[row_axis], tuning.block_rows / 2, tuning.block_rows);
-  const int64_t width = PanelWidth(plan.extents[last], plan.lanes,
-                                   std::min(tuning.panel_columns, tuning.max_panel_totals / sums));
+  int64_t most = std::min(tuning.panel_columns, tuning.max_panel_totals / sums);
+  if (plan.outer == 0) most = std::min(most, plan.extents[last] / 2);  // They are the only tasks.
+  const int64_t width = PanelWidth(plan.extents[last], plan.lanes, most);
   if (rows == 0 || width == 0 || terms < 2 * rows || terms / rows > tuning.max_panel_blocks) return;
 
   Split(plan, last, width);

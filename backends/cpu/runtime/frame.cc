@@ -32,8 +32,14 @@ absl::Status Frame::RunStraight(absl::Span<const StepFunction> steps, int64_t ti
 }
 
 absl::Status Frame::RunTimed(const StepFunction& step, StepProfile& entry) const {
+  Frame reporting = *this;
+  if (tiles.count == 1) {
+    reporting.tasks = &entry.tasks;
+  } else if (tile == 0) {
+    entry.tasks = tiles.count;
+  }
   const auto start = std::chrono::steady_clock::now();
-  absl::Status status = step(*this);
+  absl::Status status = step(reporting);
   const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
   // Tiles run side by side, so each counts with its share of the threads.
   std::atomic_ref(entry.nanoseconds) += elapsed.count() / ThreadsFor(tiles.count);
@@ -43,6 +49,11 @@ absl::Status Frame::RunTimed(const StepFunction& step, StepProfile& entry) const
 
 void Frame::ParallelRanges(int64_t count, double cycles,
                            absl::FunctionRef<void(int64_t, int64_t)> body) const {
+  if (cycles < 2 * grain && cycles < kMinCyclesPerSpareRange) {
+    if (count > 0) body(0, count);
+    return;
+  }
+  ReportTasks(count, cycles);
   double wanted = std::min<double>(cycles / grain, threads());
   wanted =
       std::max(wanted, std::min(cycles / kMinCyclesPerSpareRange, threads() * kRangesPerThread));

@@ -35,6 +35,7 @@ struct Frame {
   char* const* bases = nullptr;
   const CancelFlag* cancel = nullptr;
   StepProfile* profile = nullptr;
+  int64_t* tasks = nullptr;  // Those in the present step's profile, outside tiles.
   HostFeeds* feeds = nullptr;
   uint64_t* draws = nullptr;  // How many `rng` instructions have run.
 
@@ -65,6 +66,12 @@ struct Frame {
 
   absl::Status RunStraight(absl::Span<const StepFunction> steps, int64_t times) const;
   absl::Status RunTimed(const StepFunction& step, StepProfile& entry) const;
+
+  // For the profile: the step has that many independent parts, and that much work.
+  void ReportTasks(int64_t count, double cycles) const {
+    if (tasks != nullptr)
+      *tasks = std::max(*tasks, std::min(count, static_cast<int64_t>(cycles / grain)));
+  }
 
   // Calls `body` on ranges that cover 0 to `count`, on as many threads as `cycles` of work in all
   // are worth. Skips the remaining ranges once the run is cancelled.

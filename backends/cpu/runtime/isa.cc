@@ -9,6 +9,8 @@ Isa HostIsa() {
   Isa isa;
   if (__builtin_cpu_supports("x86-64-v3")) isa.features |= Isa::kAvx2;
   if (__builtin_cpu_supports("x86-64-v4")) isa.features |= Isa::kAvx512;
+  if (__builtin_cpu_supports("avx512vnni")) isa.features |= Isa::kVnni;
+  if (__builtin_cpu_supports("avx512bf16")) isa.features |= Isa::kBf16;
   return isa;
 }
 

@@ -16,6 +16,10 @@ struct Isa {
   enum Feature : uint32_t {
     kAvx2 = 1 << 0,    // With FMA, F16C and the rest of x86-64-v3.
     kAvx512 = 1 << 1,  // F, BW, CD, DQ and VL, as in x86-64-v4.
+
+    // Of AVX-512. Only the runtime uses these, where it finds them, so no artifact needs them.
+    kVnni = 1 << 2,
+    kBf16 = 1 << 3,
   };
 
   constexpr bool Has(Feature feature) const { return (features & feature) != 0; }

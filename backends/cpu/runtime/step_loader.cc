@@ -31,6 +31,14 @@ StepFunction CpuStepLoader::LoadLaunch(const wire::Launch& launch, Pointers poin
 
 StepFunction CpuStepLoader::LoadCopy(const wire::Copy& copy, Pointer from, Pointer to) {
   constexpr double kBytesPerCycle = 16;
+  constexpr int64_t kMaxSmallBytes = 4096;
+  // Loops and branches over small arrays have dozens of these in each iteration.
+  if (copy.rows() == 1 && copy.row_bytes() <= kMaxSmallBytes) {
+    return [from, to, bytes = copy.row_bytes()](const Frame& frame) {
+      std::memcpy(frame.Resolve(to), frame.Resolve(from), bytes);
+      return absl::OkStatus();
+    };
+  }
   return [from, to, rows = copy.rows(), row_bytes = copy.row_bytes(),
           stride = copy.target_stride()](const Frame& frame) {
     const char* source = frame.Resolve(from);

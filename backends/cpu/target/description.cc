@@ -4,9 +4,11 @@
 #include "compiler/analysis/lowered_form.h"
 #include "compiler/passes/canonicalize/canonicalize_convolutions.h"
 #include "compiler/passes/canonicalize/canonicalize_dots.h"
+#include "compiler/passes/canonicalize/reduce_tiny_scatters.h"
 #include "compiler/passes/canonicalize/rotate_short_axes.h"
 #include "compiler/passes/canonicalize/split_reductions.h"
 #include "compiler/passes/canonicalize/split_scatters.h"
+#include "compiler/passes/canonicalize/transpose_tall_matrices.h"
 #include "compiler/passes/fusion/fuse_loops.h"
 #include "compiler/passes/fusion/fuse_tiles.h"
 #include "compiler/target/tuning_key.h"
@@ -28,6 +30,8 @@ TargetDescription Describe(Isa isa, const Tuning& tuning) {
       .library_takes = IsMatrixProduct,
       .canonicalize = {{"rotate-short-axes", RotateShortAxes},
                        {"canonicalize-convolutions", CanonicalizeConvolutions},
+                       {"reduce-tiny-scatters", ReduceTinyScatters},
+                       {"transpose-tall-matrices", TransposeTallMatrices},
                        {"canonicalize-dots", CanonicalizeDots, VerifyDots}},
       .parallelize = {{"split-reductions", SplitReductions}, {"split-scatters", SplitScatters}},
       .fuse = {{"fuse-loops", FuseLoops, VerifyStages}, {"fuse-tiles", FuseTiles, VerifyTiles}},

@@ -12,6 +12,11 @@ absl::Span<const std::string_view> SpellingsOf(FftType) {
   return kSpellings;
 }
 
+absl::Span<const std::string_view> SpellingsOf(Precision) {
+  static constexpr std::string_view kSpellings[] = {"default", "high", "highest"};
+  return kSpellings;
+}
+
 absl::Span<const std::string_view> SpellingsOf(Distribution) {
   static constexpr std::string_view kSpellings[] = {"", "rng_uniform", "rng_normal"};
   return kSpellings;

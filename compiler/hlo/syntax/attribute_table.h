@@ -38,6 +38,7 @@ struct OperandLayouts {};  // Attributes::layouts, written as the operands' shap
 // The spellings of an enumeration, indexed by value.
 absl::Span<const std::string_view> SpellingsOf(Direction);
 absl::Span<const std::string_view> SpellingsOf(FftType);
+absl::Span<const std::string_view> SpellingsOf(Precision);
 absl::Span<const std::string_view> SpellingsOf(Distribution);
 absl::Span<const std::string_view> SpellingsOf(RngAlgorithm);
 absl::Span<const std::string_view> SpellingsOf(TransposeMode);
@@ -171,6 +172,7 @@ void ForEachAttribute(MaybeConstInstruction& instruction, Visitor visit) {
       required("dim_labels", fields().convolution);
       defaulted("feature_group_count", fields().convolution.feature_groups);
       defaulted("batch_group_count", fields().convolution.batch_groups);
+      optional("operand_precision", fields().convolution.precision);
       break;
     case kFft:
       required("fft_type", fields().fft_type);

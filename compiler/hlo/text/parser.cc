@@ -332,6 +332,12 @@ class Parser {
       ParseValue(scanner_, field);
     }
   }
+  void ParseField(Instruction& /*instruction*/, Precision& precision) {
+    scanner_.List('{', '}', [&] {
+      precision = std::max(precision,
+                           EnumSpelled<Precision>(scanner_.Name()).value_or(Precision::kHighest));
+    });
+  }
   void ParseField(Instruction& instruction, OperandLayouts) {
     const size_t start = scanner_.Mark();
     std::vector<Shape> shapes;

@@ -42,6 +42,10 @@ std::string Spell(Enum value) {
   return std::string(SpellingOf(value));
 }
 
+std::string Spell(Precision precision) {
+  return absl::StrCat("{", SpellingOf(precision), ",", SpellingOf(precision), "}");
+}
+
 std::string Spell(const std::vector<Dims>& groups) {
   return absl::StrCat("{", JoinSpelled(groups, ",", [](const Dims& g) { return Spell(g); }), "}");
 }

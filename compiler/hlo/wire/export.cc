@@ -25,8 +25,8 @@ void ExportCustomCall(const Instruction& call, InstructionProto& proto) {
   proto.set_custom_call_target(fields.custom_call_target);
   proto.set_custom_call_has_side_effect(fields.custom_call_has_side_effect);
   proto.set_backend_config(fields.config);
-  proto.set_custom_call_api_version(
-      static_cast<int32_t>(std::max(fields.api_version, CallingConvention::kOriginal)));
+  proto.set_custom_call_api_version(static_cast<xla::CustomCallApiVersion>(
+      std::max(fields.api_version, CallingConvention::kOriginal)));
   proto.set_laid_out(fields.is_laid_out);
   for (const OutputAlias& alias : fields.output_aliases) {
     xla::OutputOperandAliasing& added = *proto.add_output_operand_aliasing();
@@ -168,6 +168,8 @@ void ExportAttributes(const Instruction& instruction, InstructionProto& proto) {
       ExportDims(fields.convolution, *proto.mutable_convolution_dimension_numbers());
       proto.set_feature_group_count(fields.convolution.feature_groups);
       proto.set_batch_group_count(fields.convolution.batch_groups);
+      proto.mutable_precision_config()->mutable_operand_precision()->Resize(
+          2, static_cast<int>(fields.convolution.precision));
       break;
     case kFft:
       Assign(fields.sizes, proto.mutable_fft_length());

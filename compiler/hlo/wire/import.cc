@@ -60,6 +60,11 @@ std::vector<WindowDim> ImportWindow(const xla::Window& proto) {
 ConvolutionDims ImportConvolutionDims(const InstructionProto& proto) {
   const xla::ConvolutionDimensionNumbers& dims = proto.convolution_dimension_numbers();
   auto count_or_one = [](int64_t count) { return count == 0 ? 1 : count; };
+  Precision precision = Precision::kDefault;
+  for (const unsigned each : proto.precision_config().operand_precision()) {
+    const bool is_known = each <= xla::PrecisionConfig::HIGHEST;
+    precision = std::max(precision, is_known ? static_cast<Precision>(each) : Precision::kHighest);
+  }
   return {.input_batch = dims.input_batch_dimension(),
           .input_feature = dims.input_feature_dimension(),
           .input_spatial = ToDims(dims.input_spatial_dimensions()),
@@ -70,7 +75,8 @@ ConvolutionDims ImportConvolutionDims(const InstructionProto& proto) {
           .output_feature = dims.output_feature_dimension(),
           .output_spatial = ToDims(dims.output_spatial_dimensions()),
           .feature_groups = count_or_one(proto.feature_group_count()),
-          .batch_groups = count_or_one(proto.batch_group_count())};
+          .batch_groups = count_or_one(proto.batch_group_count()),
+          .precision = precision};
 }
 
 IndexingDims ImportGatherDims(const InstructionProto& proto) {

@@ -1,12 +1,14 @@
 #include "compiler/passes/canonicalize/canonicalize_dots.h"
 
 #include <algorithm>
+#include <optional>
 #include <tuple>
 
 #include "compiler/analysis/lowered_form.h"
 #include "compiler/analysis/matrix_product.h"
 #include "compiler/passes/canonicalize/dot_forms.h"
 #include "compiler/passes/canonicalize/few_rows.h"
+#include "compiler/rewrite/patterns.h"
 
 namespace hlod {
 namespace {
@@ -49,6 +51,38 @@ Instruction* AsMatrices(const Side& lhs, const Side& rhs, Builder& b) {
   return AddDot(left, AsMatrix(rhs, false, Collapses, b), b);
 }
 
+// Whether the library converts an operand of that type, exactly, to that of the product.
+bool IsWidenedByLibrary(ElementType operand, ElementType product) {
+  if (operand == ElementType::kPred) return false;
+  if (product == ElementType::kS32)
+    return IsInteger(operand) && (BitWidth(operand) <= 8 || operand == ElementType::kS16);
+  return product == ElementType::kF32 && BitWidth(operand) <= (IsFloat(operand) ? 16 : 8);
+}
+
+Side Unconverted(Side side) {
+  const Instruction& x = *side.value;
+  if (x.opcode == Opcode::kConvert && IsWidenedByLibrary(x.operand(0)->type(), x.type()))
+    side.value = x.operand(0);
+  if (side.value != &x && IsExactConversionOfByte(*side.value)) side.value = side.value->operand(0);
+  return side;
+}
+
+// dot(convert(a), convert(b)) => dot(a, b), which spares a wide copy of a large matrix, and lets
+// the processor multiply pairs of narrow numbers. Null if there is no gain.
+Instruction* AsNarrowMatrices(const Side& lhs, const Side& rhs, const Tuning& tuning, Builder& b) {
+  const ElementType type = lhs.value->type();
+  Side left = Unconverted(lhs);
+  const Side right = Unconverted(rhs);
+  if (right.value == rhs.value) return nullptr;
+  if (IsInteger(type) ? left.value == lhs.value
+                      : rhs.Count(Join(rhs.contracting, rhs.free())) < tuning.min_narrow_elements ||
+                            rhs.Count(rhs.contracting) > tuning.max_narrow_depth) {
+    return nullptr;
+  }
+  left = AsMatrix(left, true, Collapses, b);
+  return AddDot(left, AsMatrix(right, false, Collapses, b), type, b);
+}
+
 // (a + bi)(c + di) = (ac - bd) + (ad + bc)i
 Instruction* AsRealMatrices(const Side& lhs, const Side& rhs, Builder& b) {
   auto product = [&](Opcode left_part, Opcode right_part) {
@@ -74,20 +108,25 @@ Instruction* Canonicalize(const Instruction& dot, bool in_kernel, const Tuning& 
   ElementType type = dot.type();
   if (IsFloat(type) && BitWidth(type) < 32) type = ElementType::kF32;
   if (IsInteger(type) && blocked) type = IntegerType(std::max(BitWidth(type), 32), true);
-  if (blocked && IsExactInFloat(dot)) type = ElementType::kF32;
+  const bool in_pairs = std::ranges::all_of(dot.operands, [&](const Instruction* x) {
+    return IsWidenedByLibrary(x->type(), dot.type());
+  });
+  if (blocked && !in_pairs && IsExactInFloat(dot)) type = ElementType::kF32;
   std::tie(lhs, rhs) = ConvertedSides(dot, type, b);
   if (!blocked) {
     // The order of a pinned sum follows from its axes, which must not depend on its neighbours.
     for (Side* side : {&lhs, &rhs}) {
-      if (!dot.pinned && side->value->shape.element_count() >= tuning.min_streamed_elements)
-        *side = Untransposed(*side, b);
+      if (!dot.pinned && side->value->shape.element_count() >= tuning.min_streamed_elements) {
+        const Side source = Untransposed(*side, b);
+        if (source.sizes().back() > tuning.max_short_row) *side = source;
+      }
     }
     return b.Convert(AsReduction(lhs, rhs, module, b), dot.type());
   }
-  if (Instruction* rows = dot.pinned ? nullptr : AsReductionsByRow(lhs, rhs, tuning, module, b))
-    return b.Convert(rows, dot.type());
-  Instruction* product =
-      IsComplex(type) ? AsRealMatrices(lhs, rhs, b) : SplitDepth(lhs, rhs, tuning, module, b);
+  if (IsComplex(type)) return b.Convert(AsRealMatrices(lhs, rhs, b), dot.type());
+  Instruction* product = dot.pinned ? nullptr : AsReductionsByRow(lhs, rhs, tuning, module, b);
+  if (product == nullptr) product = SplitDepth(lhs, rhs, tuning, module, b);
+  if (product == nullptr && !dot.pinned) product = AsNarrowMatrices(lhs, rhs, tuning, b);
   return b.Convert(product != nullptr ? product : AsMatrices(lhs, rhs, b), dot.type());
 }
 
@@ -102,8 +141,14 @@ absl::StatusOr<bool> CanonicalizeDots(Module& module, const PassTuning& tuning) 
 absl::Status VerifyDots(const Module& module, const TargetDescription& /*target*/) {
   return VerifyLibraryCalls(module, Opcode::kDot, [](const Instruction& dot) {
     const ElementType type = dot.type();
-    return AsMatrixProduct(dot).has_value() && !IsComplex(type) && BitWidth(type) >= 32 &&
-           std::ranges::count(dot.operands, type, &Instruction::type) == 2;
+    const std::optional<MatrixProduct> product = AsMatrixProduct(dot);
+    if (!product || IsComplex(type) || BitWidth(type) < 32) return false;
+    const ElementType lhs = dot.operand(0)->type();
+    const ElementType rhs = dot.operand(1)->type();
+    if (lhs == type && rhs == type) return true;
+    return IsWidenedByLibrary(rhs, type) &&
+           (IsWidenedByLibrary(lhs, type) || (lhs == type && IsFloat(type))) &&
+           product->lhs_rows.size() == 1 && product->lhs_depth.size() == 1;
   });
 }
 

@@ -43,6 +43,14 @@ Instruction* AddDot(const Side& lhs, const Side& rhs, Builder& b) {
   return b.Dot(lhs.value, rhs.value, {lhs.batch, rhs.batch, lhs.contracting, rhs.contracting});
 }
 
+Instruction* AddDot(const Side& lhs, const Side& rhs, ElementType type, Builder& b) {
+  const Dims sizes =
+      Join(Pick(lhs.sizes(), Join(lhs.batch, lhs.free())), Pick(rhs.sizes(), rhs.free()));
+  Instruction dot(Opcode::kDot, Shape(type, sizes), {lhs.value, rhs.value});
+  dot.mutable_attributes().dot = {lhs.batch, rhs.batch, lhs.contracting, rhs.contracting};
+  return b.Add(std::move(dot));
+}
+
 Side Untransposed(const Side& side, Builder& b) {
   const bool converts = side.value->opcode == Opcode::kConvert;
   const Instruction* transpose = converts ? side.value->operand(0) : side.value;

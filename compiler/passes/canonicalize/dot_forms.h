@@ -31,6 +31,7 @@ std::pair<Side, Side> SidesOf(const Instruction& dot);
 std::pair<Side, Side> ConvertedSides(const Instruction& dot, ElementType type, Builder& b);
 
 Instruction* AddDot(const Side& lhs, const Side& rhs, Builder& b);
+Instruction* AddDot(const Side& lhs, const Side& rhs, ElementType type, Builder& b);
 
 // The same matrix as it lies in memory, if `side` is a transpose or a conversion of one.
 Side Untransposed(const Side& side, Builder& b);

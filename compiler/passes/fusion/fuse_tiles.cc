@@ -76,6 +76,23 @@ Tiling ChooseTiling(const Group& group, const Tuning& tuning) {
   return tiling.ShareOf(group.bytes) <= tuning.max_bytes ? tiling : Tiling{1};
 }
 
+void LimitTilesOfProduct(const Instruction& operation, const Tuning& tuning, Group& group) {
+  const MatrixProduct product = *AsMatrixProduct(operation);
+  const Shape& right = operation.operand(1)->shape;
+  const bool is_kept = right.type() == operation.type() &&
+                       right.byte_size() / product.batch_size() <= tuning.max_kept_bytes;
+  int64_t min_rows = is_kept ? tuning.min_matrix_rows_if_kept : tuning.min_matrix_rows;
+  if (AllowsWinograd(operation)) {
+    min_rows = tuning.min_winograd_rows;
+    group.parts = operation.shape.dim(0);  // It takes whole images.
+  }
+  group.limit = product.batch_size() * std::max<int64_t>(product.rows() / min_rows, 1);
+  if (std::min(group.limit, group.parts) < tuning.min_product_count &&
+      group.work >= static_cast<double>(tuning.min_untiled_work)) {
+    group.parts = 1;
+  }
+}
+
 Group GroupOf(Instruction* operation, const PassTuning& tuning) {
   const Locality locality = LocalityOf(*operation);
   Group group = {.operations = {operation},
@@ -89,11 +106,7 @@ Group GroupOf(Instruction* operation, const PassTuning& tuning) {
     if (locality.operand_parts[i] > 1)
       group.bytes = std::max(group.bytes, operand->shape.byte_size());
   }
-  if (IsMatrixProduct(*operation)) {
-    const MatrixProduct product = *AsMatrixProduct(*operation);
-    group.limit =
-        product.batch_size() * std::max<int64_t>(product.rows() / tuning.tiles.min_matrix_rows, 1);
-  }
+  if (IsMatrixProduct(*operation)) LimitTilesOfProduct(*operation, tuning.tiles, group);
   return group;
 }
 

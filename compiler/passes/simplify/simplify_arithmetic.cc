@@ -20,10 +20,7 @@ bool IsWideFloat(ElementType type) {
 Instruction* SimplifyConvert(const Instruction& convert, Builder& b) {
   Instruction* x = convert.operand(0);
   if (x->type() == convert.type()) return x;
-  if (x->opcode != Opcode::kConvert || !IsWideFloat(convert.type())) return nullptr;
-  const ElementType source = x->operand(0)->type();
-  const bool is_exact = (x->type() == ElementType::kBF16 || x->type() == ElementType::kF16) &&
-                        IsInteger(source) && BitWidth(source) <= 8;
+  const bool is_exact = IsWideFloat(convert.type()) && IsExactConversionOfByte(*x);
   return is_exact ? b.Convert(x->operand(0), convert.type()) : nullptr;
 }
 

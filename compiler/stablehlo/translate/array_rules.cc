@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/base/status_macros.h"
 #include "compiler/hlo/shape_bounds.h"
+#include "compiler/hlo/syntax/attribute_table.h"
 #include "compiler/hlo/syntax/xla_vocabulary.h"
 #include "compiler/rewrite/formula.h"
 #include "compiler/stablehlo/translate/rules.h"
@@ -433,6 +434,11 @@ Translated Convolution(Site& site, DimSpan padding) {
                         .output_spatial = site.Ints("output_spatial_dimensions", count),
                         .feature_groups = site.Int("feature_group_count"),
                         .batch_groups = site.Int("batch_group_count")};
+  for (const mlir::NamedAttribute& each : site.List("precision_config")) {
+    const Precision precision =
+        EnumSpelled<Precision>(each.value->text).value_or(Precision::kHighest);
+    fields.convolution.precision = std::max(fields.convolution.precision, precision);
+  }
   const Shape& kernel = site.operands[1]->shape;
   if (!AreDistinctDims(fields.convolution.kernel_spatial, kernel.rank())) {
     return absl::InvalidArgumentError("the spatial dimensions are not the kernel's");

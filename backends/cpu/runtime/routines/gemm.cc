@@ -10,6 +10,8 @@
 
 #include "backends/cpu/runtime/float_mode.h"
 #include "backends/cpu/runtime/lapack/openblas.h"
+#include "backends/cpu/runtime/routines/gemm_packing.h"
+#include "backends/cpu/runtime/routines/gemm_tile.h"
 #include "backends/cpu/runtime/routines/vectors.h"
 #include "compiler/hlo/shape.h"
 
@@ -18,14 +20,11 @@ namespace {
 
 // A panel of b (a register tile's columns, kMaxDepth deep) stays in L1 while the rows of a block of
 // a stream past it from L2.
-constexpr int kTileRows = 6;
 constexpr int64_t kMaxDepth = 256;
 constexpr int64_t kBlockRows = 32 * kTileRows;
 constexpr int64_t kBlockBytes = 512;  // Of a row of b that is packed at once.
 
 constexpr int64_t kMaxBlocksInOneSum = 256;
-
-constexpr int64_t kRowsAhead = 8;  // Packing jumps from row to row, which no hardware foresees.
 
 struct alignas(64) PackedBlocks {
   char a[kBlockRows * kMaxDepth * 8 + 64];
@@ -36,183 +35,6 @@ struct alignas(64) PackedBlocks {
 PackedBlocks& ThreadBlocks() {
   thread_local const auto kBlocks = std::make_unique_for_overwrite<PackedBlocks>();
   return *kBlocks;
-}
-
-template <typename T>
-struct Tile {
-  int64_t rows;
-  int64_t columns;
-  int64_t depth;
-  const T* a;
-  const int64_t* row_offsets;  // a[i, k] is at row_offsets[i] + depth_offsets[k].
-  const int64_t* depth_offsets;
-  const T* b;  // Whole vectors can be read from each row.
-  int64_t b_stride;
-  T* c;
-  int64_t c_stride;
-  bool accumulate;
-};
-
-// Rows beyond the tile's repeat its last one, and are not stored.
-template <typename T, int kBytes, int kRows, int kVectors>
-HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
-  using V = Vector<T, kBytes>;
-  constexpr int64_t kLanes = kBytes / sizeof(T);
-  const T* rows[kRows];
-  for (int i = 0; i < kRows; ++i) {
-    rows[i] = tile.a + tile.row_offsets[std::min<int64_t>(i, tile.rows - 1)];
-  }
-  for (int i = 0; i < kRows; ++i) __builtin_prefetch(tile.c + i * tile.c_stride + kLanes, 1);
-  V sums[kRows][kVectors] = {};
-  const T* b = tile.b;
-#pragma nounroll  // Unrolled, it spills.
-  for (int64_t k = 0; k < tile.depth; ++k, b += tile.b_stride) {
-    const int64_t at = tile.depth_offsets[k];
-#pragma unroll
-    for (int i = 0; i < kRows; ++i) {
-#pragma unroll
-      for (int j = 0; j < kVectors; ++j)
-        sums[i][j] += rows[i][at] * At<kBytes>(b + j * kLanes).value;
-    }
-  }
-
-  const bool whole = tile.rows == kRows && tile.columns == kVectors * kLanes;
-  if (whole) {
-#pragma unroll
-    for (int i = 0; i < kRows; ++i) {
-#pragma unroll
-      for (int j = 0; j < kVectors; ++j) {
-        auto& c = At<kBytes>(tile.c + i * tile.c_stride + j * kLanes);
-        c.value = tile.accumulate ? c.value + sums[i][j] : sums[i][j];
-      }
-    }
-    return;
-  }
-  T spilled[kRows][kVectors * kLanes];
-#pragma unroll
-  for (int i = 0; i < kRows; ++i) {
-#pragma unroll
-    for (int j = 0; j < kVectors; ++j) At<kBytes>(spilled[i] + j * kLanes).value = sums[i][j];
-  }
-  for (int64_t i = 0; i < tile.rows; ++i) {
-    T* c = tile.c + i * tile.c_stride;
-    int64_t j = 0;
-#pragma nounroll
-    for (constexpr int64_t kStep = 16 / sizeof(T); j + kStep <= tile.columns; j += kStep) {
-      const Vector<T, 16> sum = At<16>(spilled[i] + j).value;
-      At<16>(c + j).value = tile.accumulate ? At<16>(c + j).value + sum : sum;
-    }
-#pragma clang loop unroll(disable) vectorize(disable)
-    for (; j < tile.columns; ++j) c[j] = tile.accumulate ? c[j] + spilled[i][j] : spilled[i][j];
-  }
-}
-
-// A tile is a function of its own, so that its loop has all the registers.
-template <typename T, int kRows, int kVectors>
-[[gnu::noinline]] void MultiplyTileIn(std::integral_constant<int, 16>, const Tile<T>& tile) {
-  MultiplyTile<T, 16, kRows, kVectors>(tile);
-}
-
-template <typename T, int kRows, int kVectors>
-[[gnu::noinline, HLOD_AVX2]] void MultiplyTileIn(std::integral_constant<int, 32>,
-                                                 const Tile<T>& tile) {
-  MultiplyTile<T, 32, kRows, kVectors>(tile);
-}
-
-template <typename T, int kRows, int kVectors>
-[[gnu::noinline, HLOD_AVX512]] void MultiplyTileIn(std::integral_constant<int, 64>,
-                                                   const Tile<T>& tile) {
-  MultiplyTile<T, 64, kRows, kVectors>(tile);
-}
-
-// Goes down the rows of `tile`, which may be many.
-template <typename T, int kBytes, int kVectors>
-HLOD_INLINE void MultiplyPanel(Tile<T> tile) {
-  if constexpr (kVectors > 1) {
-    if (tile.columns * sizeof(T) <= kVectors / 2 * kBytes) {
-      return MultiplyPanel<T, kBytes, kVectors / 2>(tile);
-    }
-  }
-  constexpr std::integral_constant<int, kBytes> kRegisters;
-  for (int64_t left = tile.rows; left > 0; left -= kTileRows) {
-    tile.rows = std::min<int64_t>(left, kTileRows);
-    if (left > 4) {
-      MultiplyTileIn<T, kTileRows, kVectors>(kRegisters, tile);
-    } else if (left > 2) {
-      MultiplyTileIn<T, 4, kVectors>(kRegisters, tile);
-    } else {
-      MultiplyTileIn<T, 2, kVectors>(kRegisters, tile);
-    }
-    tile.row_offsets += kTileRows;
-    tile.c += kTileRows * tile.c_stride;
-  }
-}
-
-// Copies b[depth, columns] into panels of kWidth columns. What pads the last one is never stored.
-template <typename T, int64_t kWidth>
-HLOD_INLINE void PackColumns(const T* b, int64_t row_stride, int64_t column_stride, int64_t depth,
-                             int64_t columns, T* panels) {
-  constexpr int64_t kSide = 32 / sizeof(T);
-  auto place = [&](int64_t k, uint64_t j) {
-    return panels + j / kWidth * kWidth * depth + k * kWidth + j % kWidth;
-  };
-  int64_t done_columns = 0;
-  int64_t done_depth = depth;
-  if (column_stride == 1) {
-    // The padding is read from the next rows, as long as there are any.
-    done_columns = (columns + kWidth - 1) / kWidth * kWidth;
-    done_depth =
-        std::max<int64_t>(depth - (done_columns - columns + row_stride - 1) / row_stride, 0);
-    for (int64_t k = 0; k < done_depth; ++k) {
-      for (int64_t j = 0; j < done_columns; j += kWidth) {
-        __builtin_prefetch(b + (k + kRowsAhead) * row_stride + j);
-        std::memcpy(panels + j * depth + k * kWidth, b + k * row_stride + j, kWidth * sizeof(T));
-      }
-    }
-  } else if (row_stride == 1) {
-    done_columns = columns / kSide * kSide;
-    done_depth = depth / kSide * kSide;
-    for (int64_t j = 0; j < done_columns; j += kSide) {
-      for (int64_t k = 0; k < done_depth; k += kSide) {
-        TransposeSquare(b + j * column_stride + k, column_stride, place(k, j), kWidth);
-      }
-    }
-  }
-  for (int64_t k = done_columns >= columns ? done_depth : 0; k < depth; ++k) {
-#pragma clang loop unroll(disable) vectorize(disable)
-    for (int64_t j = k < done_depth ? done_columns : 0; j < columns; ++j) {
-      *place(k, j) = b[k * row_stride + j * column_stride];
-    }
-  }
-}
-
-// Copies a[rows, depth] into panels of kTileRows rows, in which the depth comes first, and makes
-// `row_offsets` point there.
-template <typename T>
-HLOD_INLINE void PackRows(const T* a, int64_t* row_offsets, const int64_t* depth_offsets,
-                          int64_t rows, int64_t depth, T* panels) {
-  for (int64_t first = 0; first < depth; first += 8) {
-    const int64_t last = std::min(first + 8, depth);
-    for (int64_t i = 0; i < rows; i += kTileRows) {
-      const int64_t count = std::min<int64_t>(kTileRows, rows - i);
-      bool adjacent = count == kTileRows;
-      for (int r = 1; adjacent && r < kTileRows; ++r)
-        adjacent = row_offsets[i + r] == row_offsets[i] + r;
-      for (int64_t k = first; k < last; ++k) {
-        T* to = panels + i * depth + k * kTileRows;
-        if (adjacent) {
-          __builtin_prefetch(a + depth_offsets[std::min(k + kRowsAhead, depth - 1)] +
-                             row_offsets[i]);
-          std::memcpy(to, a + depth_offsets[k] + row_offsets[i], kTileRows * sizeof(T));
-        } else {
-#pragma clang loop unroll(disable) vectorize(disable)
-          for (int64_t r = 0; r < count; ++r) to[r] = a[depth_offsets[k] + row_offsets[i + r]];
-        }
-      }
-    }
-  }
-  for (int64_t i = 0; i < rows; ++i)
-    row_offsets[i] = i / kTileRows * kTileRows * depth + i % kTileRows;
 }
 
 // The offsets of positions `first` to `first + count` along some axes.
@@ -285,6 +107,11 @@ class Panels {
     was_kept_ = std::exchange(*gemm.kept.label, label) == label;
   }
 
+  // Whether b is still to be read, and so large that it may not be in the cache.
+  bool is_cold() const {
+    return !was_kept_ && gemm_.depth * gemm_.columns * sizeof(T) > kMaxDepth * kBlockBytes;
+  }
+
   // The panel at row `k` and column `j`. They must be asked for in order, once for each block of
   // the rows of a.
   HLOD_INLINE Panel At(int64_t k, int64_t depth, int64_t j, bool is_first_row_block) const {
@@ -323,8 +150,9 @@ class Panels {
 //        +----+----+        +--+--+--+
 //        |    |    |        |  |  |  |
 //        +----+----+        +--+--+--+
-template <typename T, int kBytes, int kVectors>
+template <typename T, int kBytes, int kVectors, typename Terms>
 HLOD_INLINE void Multiply(const Gemm& gemm) {
+  constexpr int64_t kBlockColumns = kBlockBytes / sizeof(T);
   constexpr int64_t kWidth = int64_t{kVectors} * kBytes / sizeof(T);
   const ScopedFloatMode mode(ScopedFloatMode::kFlushSubnormals);
   const T* a = static_cast<const T*>(gemm.a);
@@ -335,6 +163,19 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
   const int64_t row_step = EvenStep(gemm.rows, kBlockRows, kTileRows);
   int64_t row_offsets[kBlockRows];
   int64_t depth_offsets[kMaxDepth];
+  Prefetcher prefetcher;
+  const RightOperand b = {gemm.depth, gemm.columns, gemm.b_depth_stride, gemm.b_column_stride};
+  // What is read for the first time after the block of b at (k, j), with the rows from i on.
+  auto next_block = [&](int64_t k, int64_t i, int64_t j) -> Region {
+    if (j + kBlockColumns < gemm.columns) {
+      if (i > 0 || !panels.is_cold()) return {};
+      return BlockOf(gemm.b, sizeof(T), b, k, depth_step, j + kBlockColumns, kBlockColumns);
+    }
+    if (i + row_step < gemm.rows) return {};
+    if (k + depth_step >= gemm.depth) return gemm.next;
+    if (!panels.is_cold()) return {};
+    return BlockOf(gemm.b, sizeof(T), b, k + depth_step, depth_step, 0, kBlockColumns);
+  };
 
   for (int64_t k = 0; k < gemm.depth; k += depth_step) {
     const int64_t depth = std::min(depth_step, gemm.depth - k);
@@ -345,7 +186,12 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
       if (packs_a) PackRows(a, row_offsets, depth_offsets, rows, depth, packed_a);
       for (int64_t j = 0; j < gemm.columns; j += kWidth) {
         const auto panel = panels.At(k, depth, j, i == 0);
-        MultiplyPanel<T, kBytes, kVectors>({
+        if (j % kBlockColumns == 0) {
+          const int64_t tiles =
+              CeilDiv(rows, kTileRows) * CeilDiv(std::min(kBlockColumns, gemm.columns - j), kWidth);
+          prefetcher = Prefetcher(next_block(k, i, j), tiles * depth);
+        }
+        MultiplyPanel<T, kBytes, kVectors, Terms>({
             .rows = rows,
             .columns = std::min(kWidth, gemm.columns - j),
             .depth = depth,
@@ -356,26 +202,27 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
             .b_stride = panel.stride,
             .c = static_cast<T*>(gemm.c) + i * gemm.c_row_stride + j,
             .c_stride = gemm.c_row_stride,
-            .accumulate = k > 0,
+            .accumulate = k > 0 || gemm.accumulates,
+            .prefetcher = &prefetcher,
         });
       }
     }
   }
 }
 
-template <typename T>
+template <typename T, typename Terms = PlainTerms>
 void MultiplyBaseline(const Gemm& gemm) {
-  Multiply<T, 16, PanelBytes(kBaselineIsa) / 16>(gemm);
+  Multiply<T, 16, PanelBytes(kBaselineIsa) / 16, Terms>(gemm);
 }
 
-template <typename T>
+template <typename T, typename Terms = PlainTerms>
 [[HLOD_AVX2]] void MultiplyAvx2(const Gemm& gemm) {
-  Multiply<T, 32, PanelBytes(kAvx2Isa) / 32>(gemm);
+  Multiply<T, 32, PanelBytes(kAvx2Isa) / 32, Terms>(gemm);
 }
 
-template <typename T>
+template <typename T, typename Terms = PlainTerms>
 [[HLOD_AVX512]] void MultiplyAvx512(const Gemm& gemm) {
-  Multiply<T, 64, PanelBytes(kAvx512Isa) / 64>(gemm);
+  Multiply<T, 64, PanelBytes(kAvx512Isa) / 64, Terms>(gemm);
 }
 
 // Once every side is long, OpenBLAS's deeper blocking is faster.
@@ -387,7 +234,8 @@ void MultiplyFloats(const Gemm& g) {
   const bool plain = g.a_rows.size() == 1 && g.a_depth.size() == 1 &&
                      (a_depth == 1 ? a_row >= g.depth : a_row == 1 && a_depth >= g.rows) &&
                      (g.b_column_stride == 1 || g.b_depth_stride == 1);
-  if (!plain || g.is_pinned || std::min({g.rows, g.columns, g.depth}) < kMinSide) return kOwn(g);
+  if (!plain || g.is_pinned || g.accumulates || std::min({g.rows, g.columns, g.depth}) < kMinSide)
+    return kOwn(g);
   const int64_t a_stride = std::max(a_row, a_depth);
   const int64_t b_stride = std::max(g.b_depth_stride, g.b_column_stride);
   if (std::max({a_stride, b_stride, g.c_row_stride, g.rows, g.columns}) > INT32_MAX ||
@@ -462,6 +310,27 @@ int64_t BytesWorthKeeping(ElementType type, Isa isa, const RightOperand& b) {
   const int64_t panel_columns = PanelBytes(isa) / ByteWidth(type);
   if (FillsPanels(b, panel_columns) && !IsSpread(b, ByteWidth(type))) return 0;
   return CeilDiv(PackedBytes(b, panel_columns, ByteWidth(type)), 64) * 64;
+}
+
+Region BlockOf(const void* matrix, int64_t width, const RightOperand& b, int64_t k, int64_t depth,
+               int64_t j, int64_t columns) {
+  const char* first =
+      static_cast<const char*>(matrix) + (k * b.depth_stride + j * b.column_stride) * width;
+  depth = std::min(depth, b.depth - k);
+  columns = std::min(columns, b.columns - j);
+  if (b.column_stride == 1) return {first, depth, columns * width, b.depth_stride * width};
+  if (b.depth_stride == 1) return {first, columns, depth * width, b.column_stride * width};
+  return {};
+}
+
+GemmFunction GemmOfPairsFor(ElementType type, Isa isa) {
+  const bool has_avx512 = isa.Has(Isa::kAvx512);
+  if (type == ElementType::kBF16)
+    return has_avx512 && HostIsa().Has(Isa::kBf16) ? MultiplyAvx512<float, Bf16Pairs> : nullptr;
+  if (has_avx512 && HostIsa().Has(Isa::kVnni)) return MultiplyAvx512<uint32_t, VnniPairs>;
+  if (has_avx512) return MultiplyAvx512<uint32_t, IntegerPairs>;
+  return isa.Has(Isa::kAvx2) ? MultiplyAvx2<uint32_t, IntegerPairs>
+                             : MultiplyBaseline<uint32_t, IntegerPairs>;
 }
 
 GemmFunction GemmFor(ElementType type, Isa isa) {

@@ -18,6 +18,14 @@ struct Axis {
   int64_t stride;
 };
 
+// Equal runs of bytes in memory.
+struct Region {
+  const char* first = nullptr;
+  int64_t rows = 0;
+  int64_t row_bytes = 0;
+  int64_t stride = 0;
+};
+
 // c[rows, columns] = a[first_row + rows, depth] * b[depth, columns]. No size is zero. The rows and
 // the depth of `a` each count through some axes, the last one fastest.
 struct Gemm {
@@ -40,6 +48,11 @@ struct Gemm {
   // Whether the order of the terms must depend on the depth alone, and not on the other sizes.
   bool is_pinned = false;
 
+  // Whether the product is added to c. The depth must then be a few thousand at most.
+  bool accumulates = false;
+
+  Region next;  // What the caller reads afterwards, which is prefetched.
+
   // If it has memory, a later product with the same `b` and version may use the packed copy there.
   struct Kept {
     char* memory = nullptr;
@@ -59,10 +72,19 @@ struct RightOperand {
 // The size of its packed copy, or 0 if it is read as well where it lies.
 int64_t BytesWorthKeeping(ElementType type, Isa isa, const RightOperand& b);
 
+// The part of `matrix` from row `k` and column `j` on, of at most the given size. It is empty if
+// neither rows nor columns are contiguous.
+Region BlockOf(const void* matrix, int64_t width, const RightOperand& b, int64_t k, int64_t depth,
+               int64_t j, int64_t columns);
+
 using GemmFunction = void (*)(const Gemm& gemm);
 
 // For f32, f64, s32 or s64. Subnormal operands and results count as zero.
 GemmFunction GemmFor(ElementType type, Isa isa);
+
+// For operands whose elements are pairs of s16 or of bf16, neighbours along the depth. The result
+// is s32 or f32. Null for bf16 unless this processor multiplies those.
+GemmFunction GemmOfPairsFor(ElementType type, Isa isa);
 
 }  // namespace hlod::cpu
 

@@ -47,7 +47,7 @@ void KeptOperands::AddStep(const wire::Step& step, int64_t tiles) {
 
 void KeptOperands::AddProduct(const wire::Step& step, int64_t tiles) {
   wire::MatrixProduct product;
-  if (!product.ParseFromString(step.library_call().attributes())) return;
+  if (!product.ParseFromString(step.library_call().attributes()) || product.has_narrow()) return;
   const ProductSizes sizes = SizesOf(product);
   const bool serves_several_tiles =
       tiles > sizes.batch && step.addresses(1).space() != wire::Address::TILE;

@@ -1,9 +1,13 @@
 #include "backends/cpu/runtime/routines/matrix_product.h"
 
 #include <algorithm>
+#include <atomic>
+#include <functional>
 #include <utility>
 
 #include "backends/cpu/runtime/routines/gemm.h"
+#include "backends/cpu/runtime/routines/narrow_gemm.h"
+#include "backends/cpu/runtime/routines/winograd.h"
 #include "compiler/hlo/element_type.h"
 
 namespace hlod::cpu {
@@ -33,12 +37,20 @@ class MatrixProductStep {
         pointers_(context.pointers),
         width_(ByteWidth(static_cast<ElementType>(product_.type()))),
         multiply_(GemmFor(static_cast<ElementType>(product_.type()), context.isa)),
+        isa_(context.isa),
         kept_(context.kept_slots),
         kept_bytes_per_thread_(context.kept->bytes()),
         kept_slots_per_thread_(context.kept->slot_count()) {
     for (const auto& axis : product_.lhs_rows()) row_axes_.emplace_back(axis.size(), axis.stride());
     for (const auto& axis : product_.lhs_depth())
       depth_axes_.emplace_back(axis.size(), axis.stride());
+    if (product_.has_narrow()) {
+      const auto lhs = static_cast<ElementType>(product_.narrow().lhs_type());
+      const auto rhs = static_cast<ElementType>(product_.narrow().rhs_type());
+      multiply_ = NarrowGemm(static_cast<ElementType>(product_.type()), lhs, rhs, isa_);
+      lhs_width_ = ByteWidth(lhs);
+      rhs_width_ = ByteWidth(rhs);
+    }
     cycles_ = static_cast<double>(sizes_.batch * sizes_.rows * product_.columns()) *
               static_cast<double>(sizes_.depth * width_) / 64;
   }
@@ -46,15 +58,20 @@ class MatrixProductStep {
   absl::Status Run(const Frame& frame) const {
     const int64_t rows = sizes_.batch * sizes_.rows;
     const int64_t columns = product_.columns();
+    const int64_t share = frame.tiles.ShareOf(rows);
+    const Span own = {frame.tile * share, std::min((frame.tile + 1) * share, rows)};
+    frame.ReportTasks(
+        sizes_.batch * CeilDiv(sizes_.rows, kRowGrain) * CeilDiv(columns, 4 * kColumnGrain),
+        cycles_);
+    if (product_.has_winograd() && TryWinograd(frame, own)) return absl::OkStatus();
+
     const int64_t threads =
         std::min<int64_t>(frame.threads(), static_cast<int64_t>(cycles_ / frame.grain));
     const int64_t pieces =
         std::max<int64_t>(threads, 1) *
         (1 + static_cast<int64_t>(cycles_ / kCyclesBetweenPolls / frame.threads()));
     if (frame.pool == nullptr || pieces == 1) {
-      const int64_t share = frame.tiles.ShareOf(rows);
-      Multiply(frame, frame.thread, {frame.tile * share, std::min((frame.tile + 1) * share, rows)},
-               {0, columns});
+      Multiply(frame, frame.thread, own, {0, columns});
       return absl::OkStatus();
     }
 
@@ -77,6 +94,33 @@ class MatrixProductStep {
   }
 
  private:
+  // Returns false where the direct method is faster, or must give the result.
+  bool TryWinograd(const Frame& frame, Span rows) const {
+    const int64_t height = product_.winograd().height();
+    const int64_t width = product_.winograd().width();
+    const int64_t pixels = height * width;
+    if (!isa_.Has(Isa::kAvx2) || rows.begin % pixels != 0 || rows.end % pixels != 0) return false;
+    auto floats = [&](int i) { return reinterpret_cast<float*>(frame.Resolve(pointers_[i])); };
+    const int64_t channels = sizes_.depth / 9;
+    const Winograd winograd = {
+        .images = (rows.end - rows.begin) / pixels,
+        .height = height,
+        .width = width,
+        .channels = channels,
+        .features = product_.columns(),
+        .input = floats(0) + rows.begin / pixels * (height + 2) * (width + 2) * channels,
+        .filter = floats(1),
+        .output = floats(2) + rows.begin * product_.columns()};
+    if (!winograd.Pays() || 2 * winograd.TaskCount() < frame.threads()) return false;
+    std::atomic<bool> is_finite = true;
+    frame.ParallelRanges(winograd.TaskCount(), cycles_, [&](int64_t begin, int64_t end) {
+      for (int64_t task = begin; task < end && is_finite; ++task) {
+        if (!winograd.RunTask(task, isa_)) is_finite = false;
+      }
+    });
+    return is_finite;
+  }
+
   // Where `thread` keeps the right operand of one matrix of the batch, if anywhere.
   Gemm::Kept KeptFor(const Frame& frame, int thread, int64_t matrix) const {
     if (kept_.count == 0) return {};
@@ -110,10 +154,10 @@ class MatrixProductStep {
           .rows = count,
           .columns = columns.end - columns.begin,
           .depth = sizes_.depth,
-          .a = frame.Resolve(pointers_[0]) + lhs * width_,
+          .a = frame.Resolve(pointers_[0]) + lhs * lhs_width_,
           .a_rows = row_axes_,
           .a_depth = depth_axes_,
-          .b = frame.Resolve(pointers_[1]) + rhs * width_,
+          .b = frame.Resolve(pointers_[1]) + rhs * rhs_width_,
           .b_depth_stride = p.rhs_depth_stride(),
           .b_column_stride = p.rhs_column_stride(),
           .c = frame.Resolve(pointers_[2]) + result * width_,
@@ -129,7 +173,10 @@ class MatrixProductStep {
   ProductSizes sizes_;
   std::vector<Pointer> pointers_;
   int64_t width_;
-  GemmFunction multiply_;
+  int64_t lhs_width_ = width_;
+  int64_t rhs_width_ = width_;
+  std::function<void(const Gemm&)> multiply_;
+  Isa isa_;
   KeptSlots kept_;
   int64_t kept_bytes_per_thread_;
   int64_t kept_slots_per_thread_;

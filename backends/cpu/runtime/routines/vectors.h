@@ -10,6 +10,10 @@
 #define HLOD_AVX2 gnu::target("avx2,fma")
 #define HLOD_AVX512 \
   gnu::target("avx512f,avx512vl,avx512dq,avx512bw,fma"), clang::min_vector_width(512)
+#define HLOD_VNNI \
+  gnu::target("avx512f,avx512vl,avx512dq,avx512bw,fma,avx512vnni"), clang::min_vector_width(512)
+#define HLOD_BF16 \
+  gnu::target("avx512f,avx512vl,avx512dq,avx512bw,fma,avx512bf16"), clang::min_vector_width(512)
 
 namespace hlod::cpu {
 

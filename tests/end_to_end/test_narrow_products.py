@@ -1,0 +1,77 @@
+"""Weights in their own narrow types, at sizes where they are streamed or converted in blocks."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from numpy.testing import assert_array_equal
+
+import hlod
+import modules
+
+DEPTH, COLUMNS, GROUP = 544, 1030, 32
+TYPES = [jnp.bfloat16, jnp.float16, jnp.float8_e4m3fn, jnp.float8_e5m2, jnp.int8, jnp.int4]
+
+
+def whole_numbers(*shape, limit=4):
+    return np.random.default_rng(sum(shape)).integers(-limit, limit, shape).astype(np.float32)
+
+
+def plain(x, w, scales):
+    return x @ w.astype(x.dtype)
+
+
+def by_column(x, w, scales):
+    return x @ w.astype(x.dtype) * scales[0]
+
+
+def by_group(x, w, scales):
+    groups = w.astype(x.dtype).reshape(-1, GROUP, COLUMNS) * scales[:, None]
+    return x @ groups.reshape(w.shape)
+
+
+@pytest.mark.parametrize("form", [plain, by_column, by_group])
+@pytest.mark.parametrize("dtype", TYPES)
+def test_any_rows_in_either_layout(client, dtype, form):
+    w, scales = whole_numbers(DEPTH, COLUMNS), 2 ** whole_numbers(DEPTH // GROUP, COLUMNS, limit=2)
+    inputs = [whole_numbers(rows, DEPTH) for rows in (1, 3, 16, 45)]
+
+    def products(inputs, w, transposed, scales):
+        return [[form(x, w, scales), form(x, transposed.T, scales)] for x in inputs]
+
+    results = hlod.jit(products, client=client)(
+        inputs, w.astype(dtype), np.ascontiguousarray(w.T).astype(dtype), scales
+    )
+    for x, both in zip(inputs, results, strict=True):
+        for result in both:
+            assert_array_equal(result.numpy(), form(x, w, scales))
+
+
+@pytest.mark.parametrize("rows", [1, 5, 40])
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.int8])
+def test_stacked_layers(client, dtype, rows):
+    x, layers = whole_numbers(rows, DEPTH), whole_numbers(3, DEPTH, DEPTH)
+
+    def model(x, layers):
+        return lax.scan(lambda x, w: (x @ w.astype(x.dtype) % 7, None), x, layers)[0]
+
+    result = hlod.jit(model, client=client)(x, layers.astype(dtype))
+    assert_array_equal(result.numpy(), jax.jit(model)(x, layers))
+
+
+@pytest.mark.parametrize("rows", [1, 40])
+def test_no_wide_copy_is_made(client, rows):
+    x = jax.ShapeDtypeStruct((rows, 4096), np.float32)
+    w = jax.ShapeDtypeStruct((4096, 4096), np.int8)
+    assert client.compile(modules.proto_of(lambda x, w: x @ w, x, w)).temp_bytes < w.size / 4
+
+
+@pytest.mark.parametrize("rows", [1, 7, 50])
+@pytest.mark.parametrize("left", [np.int8, np.uint8, np.int16])
+def test_integer_products_are_exact_and_wrap(client, left, rows):
+    random, limits = np.random.default_rng(0), np.iinfo(left)
+    a = random.choice([limits.min, limits.max, 1], (rows, 2051)).astype(left)
+    b = random.choice([-128, 127, 3], (2051, 150)).astype(np.int8)
+    multiply = hlod.jit(lambda a, b: lax.dot(a, b, preferred_element_type=np.int32), client=client)
+    assert_array_equal(multiply(a, b).numpy(), a.astype(np.int32) @ b.astype(np.int32))

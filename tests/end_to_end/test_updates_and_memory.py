@@ -1,0 +1,109 @@
+"""Updates in loops keep their values when done in place, and scratch memory stays predictable."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from numpy.testing import assert_array_equal
+
+import hlod
+import modules
+
+SIZE = 4099
+RANDOM = np.random.default_rng(0)
+X = RANDOM.integers(-9, 10, SIZE).astype(np.float32)
+PLACES = RANDOM.integers(-5, SIZE + 5, (60, 3), np.int32) // np.int32([1, 1, 500])
+
+
+def over_places(step):
+    return lambda x, places: lax.scan(lambda x, at: (step(x, *at), None), x, places)[0]
+
+
+def gradient(function):
+    return jax.grad(lambda x, places: (function(x, places) * (jnp.arange(SIZE) % 5)).sum())
+
+
+def read_sum(read):
+    return jax.grad(lambda x, places: lax.map(lambda at: (read(x, at) ** 2).sum(), places).sum())
+
+
+def swap(x, i, j, _):
+    return x.at[i].set(x[j]).at[j].set(x[i])
+
+
+def guarded(x, i, j, k):
+    return jnp.where(k % 2 == 0, x.at[i].set(x[j] + 1), x)
+
+
+def either(x, i, j, k):
+    return lax.cond(x[k] > 0, lambda: x.at[i].add(x[j]), lambda: x.at[j].set(x[k]).at[k].add(1))
+
+
+def walk(x, places):
+    def step(state):
+        n, x = state
+        return n + 1, x.at[places[n, 0]].add(x[n])
+
+    return lax.while_loop(lambda state: state[0] < 20 + state[1][0], step, (0, x))[1]
+
+
+def batched(function):
+    return lambda x, places: jax.vmap(function)(jnp.stack([x, -x, x % 3]), places.reshape(3, -1, 3))
+
+
+LOOPS = {
+    "swap": over_places(swap),
+    "guarded": over_places(guarded),
+    "old element": over_places(lambda x, i, j, k: x.at[i].set(x[k]).at[j].add(x[i])),
+    "gradient of reads": read_sum(lambda x, at: x[at[0]] + x[at[2]]),
+    "gradient of slices": read_sum(lambda x, at: lax.dynamic_slice(x, at[:1], (7,))),
+    "gradient of lookups": read_sum(lambda x, at: x[:4096].reshape(-1, 4)[at % 9]),
+    "gradient of swaps": gradient(over_places(swap)),
+    "gradient of guarded": gradient(over_places(guarded)),
+    "vmap of cond": batched(over_places(either)),
+    "vmap of while": batched(walk),
+    "vmap of guarded": batched(over_places(guarded)),
+}
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_updates_agree_with_xla(client, name):
+    ours = hlod.jit(LOOPS[name], client=client)(X, PLACES)
+    assert_array_equal(ours.numpy(), jax.jit(LOOPS[name])(X, PLACES))
+
+
+def scratch_mib(client, function, *shapes):
+    arguments = [jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes]
+    return client.compile(modules.proto_of(function, *arguments)).temp_bytes / 2**20
+
+
+def test_a_checkpoint_saves_memory(client):
+    def block(x, w):
+        for _ in range(4):
+            x = jnp.sin(x @ w)
+        return x
+
+    def scratch(block):
+        def loss(w, x):
+            for _ in range(8):
+                x = block(x, w)
+            return x.sum()
+
+        return scratch_mib(client, jax.grad(loss), (256, 256), (4096, 256))
+
+    assert scratch(jax.checkpoint(block)) < scratch(block) / 2
+
+
+def test_independent_branches_are_not_live_together(client):
+    def branches(x):
+        return sum(jnp.sort(jnp.sin(x * n))[:, 0].sum() for n in range(1, 20))
+
+    assert scratch_mib(client, branches, (2048, 1024)) < 5 * 8
+
+
+def test_a_huge_cheap_value_is_computed_again(client):
+    def log_density(x):
+        return jax.nn.logsumexp(-((x[:, None] - x) ** 2), 1).sum()
+
+    assert scratch_mib(client, jax.grad(log_density), (20_000,)) < 16
