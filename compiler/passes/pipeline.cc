@@ -22,6 +22,7 @@
 #include "compiler/passes/loops/remove_short_loops.h"
 #include "compiler/passes/loops/shrink_updates.h"
 #include "compiler/passes/loops/sink_loop_constants.h"
+#include "compiler/passes/loops/sink_sums.h"
 #include "compiler/passes/loops/unroll_loops.h"
 #include "compiler/passes/simplify/contract_multiply_adds.h"
 #include "compiler/passes/simplify/eliminate_common_subexpressions.h"
@@ -63,7 +64,8 @@ std::vector<Phase> PhasesFor(const TargetDescription& target) {
       {"defer-loop-products", DeferLoopProducts}, prune_loop_state,
   };
   const Passes canonicalize = Join({
-      {{"shrink-sums", ShrinkSums}, {"shrink-selects", ShrinkSelects}, {"map-loops", MapLoops}},
+      {{"sink-sums", SinkSums}, {"shrink-sums", ShrinkSums}, {"shrink-selects", ShrinkSelects}},
+      {{"map-loops", MapLoops}},
       target.canonicalize,
       {{"canonicalize-sorts", CanonicalizeSorts, VerifySorts}},
       {{"narrow-positions", NarrowPositions}},

@@ -138,9 +138,9 @@ struct PassTuning {
 
   // A scatter into a small array is cut into parts, each with a copy of that array.
   struct Scatters {
-    int64_t max_parts = 16;
+    int64_t max_parts = 64;
     int64_t min_part_windows = 8192;
-    int64_t max_partial_bytes = 1 << 20;  // Of all copies together.
+    int64_t max_partial_bytes = 4 << 20;  // Of all copies together.
 
     // A copy is filled and read once more. For each of its elements, the part must have this much
     // work, counted in elements of windows, of which placing a window takes as long as several.
@@ -221,10 +221,12 @@ struct PassTuning {
     int64_t max_kept_bytes = 1 << 20;
     int64_t min_winograd_rows = 192;  // Each tile transforms the filter anew.
 
-    // A product with fewer tiles than this stays out of them, if it is costly enough for that many
-    // threads. On its own, they can also share its columns.
-    int64_t min_product_count = 32;
-    int64_t min_untiled_work = 8'000'000;
+    // Of results that a group keeps alive for longer than they would be without it.
+    int64_t max_prolonged_bytes = 8 << 20;
+
+    // So much work stays out of tiles, unless there are this many. It would leave threads idle.
+    int64_t min_count_if_costly = 32;
+    int64_t costly_work = 2'000'000;
 
     // Equal tiles need one kernel, and a shorter last tile needs two. So the count may be off the
     // aim by these factors to be a divisor.

@@ -19,6 +19,7 @@ import jax
 import numpy as np
 
 from applications import APPLICATIONS
+from projection import CORES, Projection, project
 
 
 class Figures(NamedTuple):
@@ -26,6 +27,7 @@ class Figures(NamedTuple):
     first_call: float
     run: float
     values: list[np.ndarray]
+    projection: Projection | None
 
 
 def measure_here(name: str) -> Figures:
@@ -45,7 +47,8 @@ def measure_here(name: str) -> Figures:
     is_hlod = jax.devices()[0].client.platform_version.startswith("hlod")
     assert is_hlod == (os.environ["HLOD"] == "1"), "JAX chose the other backend"
     leaves = [np.asarray(leaf).astype(np.complex128) for leaf in jax.tree.leaves(values)]
-    return Figures(sum(compiles), calls[0], statistics.median(calls[1:]), leaves)
+    run = statistics.median(calls[1:])
+    return Figures(sum(compiles), calls[0], run, leaves, project(step, run) if is_hlod else None)
 
 
 def measure(name: str, on_hlod: bool, warm: bool) -> Figures:
@@ -73,14 +76,17 @@ def require_agreement(name: str, ours: Figures, theirs: Figures) -> None:
 
 def compare(names: list[str], warm: bool) -> None:
     titles = ("compile ms: XLA", "first call ms: XLA", "run ms: XLA")
-    print(f"jax {jax.__version__:16}", *(f"{title:>19}{'hlod':>9}{'ratio':>7}" for title in titles))
+    columns = (f"{title:>19}{'hlod':>9}{'ratio':>7}" for title in titles)
+    print(f"jax {jax.__version__:16}", *columns, f" in {CORES}+ tasks  projected on {CORES} cores")
     rows = []
     for name in names:
         xla, ours = measure(name, False, warm), measure(name, True, warm)
         require_agreement(name, ours, xla)
         pairs = list(zip(xla[:3], ours[:3], strict=True))
         cells = (f"{1e3 * x:19.1f}{1e3 * h:9.1f}{x / h:7.2f}" for x, h in pairs)
-        print(f"{name:20}", *cells, flush=True)
+        assert ours.projection
+        wide_share, speed_up = ours.projection
+        print(f"{name:20}", *cells, f"{wide_share:13.0%}{speed_up:22.1f}x", flush=True)
         rows.append([x / h for x, h in pairs])
     means = map(statistics.geometric_mean, zip(*rows, strict=True))
     print(f"{'geometric mean':20}", *(f"{mean:35.2f}" for mean in means))

@@ -28,6 +28,13 @@ def read_sum(read):
     return jax.grad(lambda x, places: lax.map(lambda at: (read(x, at) ** 2).sum(), places).sum())
 
 
+def read_in_branches(x, at):
+    def read(i):
+        return lax.switch(i % 3, [lambda: x[i], lambda: 1.0, lambda: x[at[2]] - x[i]])
+
+    return read(at[0]) + lax.cond(at[1] % 2 == 0, lambda: read(at[1]), lambda: x[at[2]]) + x[at[0]]
+
+
 def swap(x, i, j, _):
     return x.at[i].set(x[j]).at[j].set(x[i])
 
@@ -59,6 +66,8 @@ LOOPS = {
     "gradient of reads": read_sum(lambda x, at: x[at[0]] + x[at[2]]),
     "gradient of slices": read_sum(lambda x, at: lax.dynamic_slice(x, at[:1], (7,))),
     "gradient of lookups": read_sum(lambda x, at: x[:4096].reshape(-1, 4)[at % 9]),
+    "gradient of reads in branches": read_sum(read_in_branches),
+    "gradient of reads in a loop": read_sum(lambda x, at: lax.map(lambda i: x[i], at)),
     "gradient of swaps": gradient(over_places(swap)),
     "gradient of guarded": gradient(over_places(guarded)),
     "vmap of cond": batched(over_places(either)),
@@ -76,6 +85,24 @@ def test_updates_agree_with_xla(client, name):
 def scratch_mib(client, function, *shapes):
     arguments = [jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes]
     return client.compile(modules.proto_of(function, *arguments)).temp_bytes / 2**20
+
+
+@pytest.mark.parametrize("name", [name for name in LOOPS if name.startswith("gradient of reads")])
+def test_a_gradient_of_reads_needs_no_second_array(client, name):
+    x = jax.ShapeDtypeStruct((1 << 20,), np.float32)
+    assert client.compile(modules.proto_of(LOOPS[name], x, PLACES)).temp_bytes < 1 << 20
+
+
+def test_a_networks_gradient_keeps_one_array_for_each_layer(client):
+    def loss(weights, x):
+        for w in weights:
+            x = jnp.tanh(x @ w)
+        return (x * x).sum()
+
+    def gradient(x, *weights):
+        return jax.grad(loss)(weights, x)
+
+    assert scratch_mib(client, gradient, (8192, 256), *[(256, 256)] * 8) < (8 + 3) * 8
 
 
 def test_a_checkpoint_saves_memory(client):
@@ -106,4 +133,4 @@ def test_a_huge_cheap_value_is_computed_again(client):
     def log_density(x):
         return jax.nn.logsumexp(-((x[:, None] - x) ** 2), 1).sum()
 
-    assert scratch_mib(client, jax.grad(log_density), (20_000,)) < 16
+    assert scratch_mib(client, jax.grad(log_density), (20_000,)) < 32

@@ -64,7 +64,7 @@ inline constexpr PassTuning kEagerPasses = {
               .min_matrix_rows = 1,
               .min_matrix_rows_if_kept = 1,
               .min_winograd_rows = 1,
-              .min_product_count = 1,
+              .min_count_if_costly = 1,
               .max_fewer = 1,
               .max_more = 1},
 };

@@ -124,6 +124,7 @@ class Generator {
   void GatherOrScatter();
   void SumOrChoiceOfUpdates();
   Instruction* UpdateOf(Instruction* array, bool may_overlap);
+  Instruction* SparseArray(const Shape& shape, int nesting);
   void Reduce();
   void Window();
   void Sort();

@@ -213,6 +213,46 @@ Instruction* Generator::UpdateOf(Instruction* array, bool may_overlap) {
   return b().Add(std::move(scatter));
 }
 
+// Zeros with updates in them, which may come out of branches and loops.
+Instruction* Generator::SparseArray(const Shape& shape, int nesting) {
+  const int64_t kind = nesting == 0 || in_map_ ? 0 : Below(4);
+  if (kind == 0) {
+    const Dims seen_as = OneIn(4) ? Dims{shape.element_count()} : shape.dims();
+    Instruction* array = b().FullInt({shape.type(), seen_as}, 0);
+    for (int64_t times = OneOf({0, 1, 1, 1, 2}); times > 0; --times)
+      array = UpdateOf(array, OneIn(2));
+    return b().Reshape(array, shape.dims());
+  }
+  if (kind == 1) {
+    Instruction* first = SparseArray(shape, nesting - 1);
+    return b().Binary(Opcode::kAdd, first, SparseArray(shape, nesting - 1));
+  }
+  Instruction* seed = b().Convert(Index(2), kS32);
+  Instruction* state = b().Tuple({kind == 2 ? seed : b().Int(kS32, 0), b().FullInt(shape, 0)});
+  // Gives the next state of a loop, or the result of a branch.
+  auto add_callee = [&] {
+    Scope inner = {Builder(*case_.module.AddComputation("sparse")), {}, scope_->depth + 1};
+    Scope* outer = std::exchange(scope_, &inner);
+    const std::vector<Instruction*> leaves = b().Leaves(b().Parameter(0, state->shape));
+    inner.values.push_back({leaves[0], 64});
+    Instruction* array = SparseArray(shape, nesting - 1);
+    if (kind == 3) array = b().Binary(Opcode::kAdd, leaves[1], array);
+    b().computation().set_root(
+        b().Tuple({b().Binary(Opcode::kAdd, leaves[0], b().Int(kS32, 1)), array}));
+    scope_ = outer;
+    return &inner.builder.computation();
+  };
+  if (kind == 2) {
+    Instruction branching(Opcode::kConditional, state->shape, {seed, state, state});
+    branching.called = {add_callee(), add_callee()};
+    return b().GetTupleElement(b().Add(std::move(branching)), 1);
+  }
+  Builder test(*case_.module.AddComputation("counting"));
+  Instruction* count = test.GetTupleElement(test.Parameter(0, state->shape), 0);
+  test.computation().set_root(test.Compare(Direction::kLt, count, test.Int(kS32, 2)));
+  return b().GetTupleElement(b().While(state, &test.computation(), add_callee()), 1);
+}
+
 // The gradient of reading parts of an array, or guarded updates.
 void Generator::SumOrChoiceOfUpdates() {
   const Dims dims = AnyOfRank(1, 3).dims();
@@ -228,12 +268,7 @@ void Generator::SumOrChoiceOfUpdates() {
     return array;
   };
   if (OneIn(2)) {
-    auto sparse = [&] {
-      const Dims seen_as = OneIn(4) ? Dims{Product(dims)} : dims;
-      return b().Reshape(updated(b().FullInt({x->type(), seen_as}, 0), OneOf({1, 1, 2})), dims);
-    };
-    Instruction* terms = sparse();
-    if (OneIn(3)) terms = b().Binary(Opcode::kAdd, terms, sparse());
+    Instruction* terms = SparseArray(x->shape, 2);
     if (OneIn(2)) std::swap(x, terms);
     Keep({b().Binary(Opcode::kAdd, x, terms), 256});
     return;

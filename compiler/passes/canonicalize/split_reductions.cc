@@ -56,8 +56,9 @@ int64_t MostParts(const Instruction& reduce, int64_t rows, const Tuning& tuning)
   if (!reduce.pinned && !IsVectorTimesMatrix(reduce)) return tuning.max_parts;
   if (!reduce.pinned && columns >= tuning.min_shared_columns &&
       elements >= tuning.min_streamed_elements) {
-    int64_t parts = std::min(rows / tuning.min_streamed_rows,
-                             tuning.streamed_tasks / CeilDiv(columns, tuning.panel_columns));
+    int64_t parts =
+        std::min(rows / tuning.min_streamed_rows,
+                 CeilDiv(tuning.streamed_tasks, CeilDiv(columns, tuning.panel_columns)));
     if (elements < tuning.min_elements_of_many_parts) parts = std::min(parts, kMaxUnrolledTerms);
     parts = static_cast<int64_t>(std::bit_floor<uint64_t>(parts));
     return std::max(parts, CeilDiv(rows, tuning.max_streamed_rows));

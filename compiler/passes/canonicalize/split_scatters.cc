@@ -1,6 +1,7 @@
 #include "compiler/passes/canonicalize/split_scatters.h"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 #include "compiler/analysis/call_graph.h"
@@ -24,11 +25,11 @@ int64_t ChoosePartSize(const Instruction& scatter, const Tuning& tuning) {
   int64_t wanted = std::min({tuning.max_parts, size, windows / tuning.min_part_windows,
                              tuning.max_partial_bytes / destination.byte_size(),
                              work / tuning.min_work_per_element / destination.element_count()});
-  if (wanted == 3) wanted = 2;  // The third would leave one of two threads idle for a whole part.
   if (wanted < 2) return size;
+  wanted = static_cast<int64_t>(std::bit_floor<uint64_t>(wanted));  // Threads get equal shares.
   // Padding costs a comparison for each update, so a nearby divisor is better.
-  for (int64_t parts = wanted; 2 * parts > wanted; --parts) {
-    if (size % parts == 0 && parts != 3) return size / parts;
+  for (int64_t parts = wanted; 2 * parts > wanted; parts -= 2) {
+    if (size % parts == 0) return size / parts;
   }
   return CeilDiv(size, wanted);
 }

@@ -68,6 +68,20 @@ bool CanShareLoops(const Cluster& a, const Cluster& b, const PassTuning::Fusion&
              tuning.free_result_work + TermCount(*other.reduction) / tuning.terms_per_result_work;
 }
 
+// Whether both reduce large arrays, and no same one. One loop would save no load, but would need
+// all of them to be live at once.
+bool ReduceUnrelatedArrays(const Cluster& a, const Cluster& b, const PassTuning::Fusion& tuning) {
+  if (a.reduction == nullptr || b.reduction == nullptr) return false;
+  auto is_large = [&](const Input& x) {
+    return x.value->shape.byte_size() > tuning.max_prolonged_bytes;
+  };
+  auto is_shared = [&](const Input& x) {
+    return is_large(x) && std::ranges::count(b.inputs, x.value, &Input::value) > 0;
+  };
+  return std::ranges::any_of(a.inputs, is_large) && std::ranges::any_of(b.inputs, is_large) &&
+         std::ranges::none_of(a.inputs, is_shared);
+}
+
 class LoopFuser {
  public:
   LoopFuser(Computation& computation, const TargetDescription& target)
@@ -175,7 +189,8 @@ bool LoopFuser::TryMerge(int32_t a, int32_t b) {
   const Cluster& second = *clusters_[b];
   if (!CanShareLoops(first, second, tuning_.fusion) ||
       std::ssize(first.members) + std::ssize(second.members) > tuning_.fusion.max_members ||
-      std::ssize(first.roots) + std::ssize(second.roots) > tuning_.fusion.max_outputs) {
+      std::ssize(first.roots) + std::ssize(second.roots) > tuning_.fusion.max_outputs ||
+      ReduceUnrelatedArrays(first, second, tuning_.fusion)) {
     return false;
   }
   std::vector<Input> inputs;

@@ -35,6 +35,12 @@ struct Group {
   double work = 0;
 };
 
+// Whether it is costly enough for the threads of a large machine, but has too few tiles for them.
+bool StarvesThreads(const Group& group, const Tuning& tuning) {
+  return std::min(group.limit, group.parts) < tuning.min_count_if_costly &&
+         group.work >= static_cast<double>(tuning.costly_work);
+}
+
 // The fewest leading rows that give each of `tiles` several, so that the tiles come out nearly
 // equal and no kernel has to divide a position to find its row.
 int64_t PartsForUnevenTiles(const Group& group, int64_t tiles, const Tuning& tuning) {
@@ -87,10 +93,7 @@ void LimitTilesOfProduct(const Instruction& operation, const Tuning& tuning, Gro
     group.parts = operation.shape.dim(0);  // It takes whole images.
   }
   group.limit = product.batch_size() * std::max<int64_t>(product.rows() / min_rows, 1);
-  if (std::min(group.limit, group.parts) < tuning.min_product_count &&
-      group.work >= static_cast<double>(tuning.min_untiled_work)) {
-    group.parts = 1;
-  }
+  if (StarvesThreads(group, tuning)) group.parts = 1;  // Alone, it is shared out by columns too.
 }
 
 Group GroupOf(Instruction* operation, const PassTuning& tuning) {
@@ -127,6 +130,8 @@ class TileFuser {
     const bool tileable = IsLoopFusion(*producer) || IsMatrixProduct(*producer);
     return graph_.Find(tileable ? producer->id : value->id);
   }
+  void NoteUses();
+  bool WouldRaisePeak(const Group& merged) const;
   bool TryMerge(int32_t a, int32_t b);
   bool IsTiled(int32_t node) const;
 
@@ -134,7 +139,43 @@ class TileFuser {
   const PassTuning& tuning_;
   OrderedGraph graph_;
   absl::flat_hash_map<int32_t, Group> groups_;
+
+  // Times are the earliest possible, so they do not depend on the order of the instructions.
+  struct Uses {
+    int32_t made = 0;
+    int32_t last = 0;
+    bool escapes = false;  // Some user needs the whole value, so it can never stay in a tile.
+  };
+  std::vector<Uses> uses_;  // By id.
 };
+
+void TileFuser::NoteUses() {
+  uses_.resize(computation_.size());
+  for (const Instruction* user : computation_.instructions()) {
+    if (ProducerOf(user) != user) continue;
+    int32_t& time = uses_[user->id].made;
+    for (const Instruction* operand : user->operands)
+      time = std::max(time, uses_[ProducerOf(operand)->id].made + 1);
+    const auto group = groups_.find(user->id);
+    for (int64_t i = 0; i < user->operand_count(); ++i) {
+      Uses& uses = uses_[ProducerOf(user->operand(i))->id];
+      uses.last = std::max(uses.last, time);
+      uses.escapes |= group == groups_.end() || group->second.inputs[i].parts == 1;
+    }
+  }
+}
+
+// All results of a group are live at its end. Without it, some would be dead by then, as are the
+// gradients of a network's later layers when it reaches the first.
+bool TileFuser::WouldRaisePeak(const Group& merged) const {
+  int32_t end = 0;
+  for (const Instruction* each : merged.operations) end = std::max(end, uses_[each->id].made);
+  int64_t prolonged = 0;
+  for (const Instruction* each : merged.operations) {
+    if (uses_[each->id].escapes && uses_[each->id].last < end) prolonged += each->shape.byte_size();
+  }
+  return prolonged > std::max(tuning_.tiles.max_prolonged_bytes, merged.bytes);
+}
 
 bool TileFuser::TryMerge(int32_t a, int32_t b) {
   if (a == b || !groups_.contains(a) || !groups_.contains(b)) return false;
@@ -158,7 +199,10 @@ bool TileFuser::TryMerge(int32_t a, int32_t b) {
       }
     }
   }
-  if (ChooseTiling(merged, tuning_.tiles).count == 1 || !graph_.TryMerge(a, b)) return false;
+  if (StarvesThreads(merged, tuning_.tiles) || WouldRaisePeak(merged) ||
+      ChooseTiling(merged, tuning_.tiles).count == 1 || !graph_.TryMerge(a, b)) {
+    return false;
+  }
   groups_.erase(a);
   groups_.erase(b);
   groups_[graph_.Find(a)] = std::move(merged);
@@ -180,6 +224,7 @@ bool TileFuser::Merge(const SideEffects& effects) {
     groups_[each->id] = std::move(group);
   }
   if (candidates.empty()) return false;
+  NoteUses();
 
   const Instruction* last_effect = nullptr;
   for (const Instruction* each : computation_.instructions()) {

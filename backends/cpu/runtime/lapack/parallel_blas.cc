@@ -14,6 +14,7 @@ namespace {
 constexpr double kMinMultiplicationsOfPiece = 150'000;  // Some microseconds.
 constexpr double kMultiplicationsPerLoad = 6;  // A matrix times a vector waits for its loads.
 constexpr int kPieceAlignment = 8;
+constexpr int kMaxUnhalvedTriangle = 48;
 
 thread_local ThreadPool* current_pool = nullptr;
 
@@ -75,16 +76,52 @@ void UpdateRectangle(char op, int first, int count, int first_row, int rows, int
                 RowsFrom(op, a, first_row), RowsFrom(op, b, first), beta, c.From(first_row, first));
 }
 
-// For trsm and trmm. The columns of `b` are independent if `a` is on the left, and else its rows.
+// For trsm and trmm. The columns of `b` are independent if the triangle is on the left, and else
+// its rows.
 template <typename T>
-void ApplyTriangle(const Fortran<T>& routine, char side, char triangle, char op, char diagonal,
-                   int m, int n, T alpha, Matrix<T> a, Matrix<T> b) {
+void ShareBesideTriangle(char side, int m, int n, Matrix<T> b,
+                         absl::FunctionRef<void(int m, int n, Matrix<T> b)> body) {
   const bool is_left = Is(side, 'L');
   ShareOut(is_left ? n : m, Multiplications<T>(m, n, is_left ? m : n) / 2,
            [&](int first, int count) {
-             routine(side, triangle, op, diagonal, is_left ? m : count, is_left ? count : n, alpha,
-                     a.data, a.stride, is_left ? b.At(0, first) : b.At(first, 0), b.stride);
+             is_left ? body(m, count, b.From(0, first)) : body(count, n, b.From(first, 0));
            });
+}
+
+// OpenBLAS's gemm is twice as fast as its trsm. So this solves for one half of the unknowns, takes
+// them out of the other equations with a product, and solves for the other half.
+template <typename T>
+void SolveByHalves(char side, char triangle, char op, char diagonal, int m, int n, T alpha,
+                   Matrix<T> a, Matrix<T> b) {
+  static const Fortran<T> kTrsm("trsm");
+  const bool is_left = Is(side, 'L');
+  const int size = is_left ? m : n;
+  if (size <= kMaxUnhalvedTriangle || (is_left ? n : m) < kPieceAlignment) {
+    kTrsm(side, triangle, op, diagonal, m, n, alpha, a.data, a.stride, b.data, b.stride);
+    return;
+  }
+  struct Half {
+    int first;
+    int count;
+  };
+  const int middle = size / 2 / 16 * 16;
+  Half early = {0, middle};
+  Half late = {middle, size - middle};
+  const bool is_lower = Is(triangle, 'L');
+  if ((is_lower == Is(op, 'N')) != is_left) std::swap(early, late);
+  auto part = [&](Half half) { return is_left ? b.From(half.first, 0) : b.From(0, half.first); };
+  auto solve = [&](Half half, T scale) {
+    SolveByHalves(side, triangle, op, diagonal, is_left ? half.count : m, is_left ? n : half.count,
+                  scale, a.From(half.first, half.first), part(half));
+  };
+  solve(early, alpha);
+  const Matrix<T> corner = is_lower ? a.From(middle, 0) : a.From(0, middle);
+  if (is_left) {
+    Blas<T>::Gemm(op, 'N', late.count, n, early.count, -1, corner, part(early), alpha, part(late));
+  } else {
+    Blas<T>::Gemm('N', op, m, late.count, early.count, -1, part(early), corner, alpha, part(late));
+  }
+  solve(late, 1);
 }
 
 // These have the signatures with which LAPACK calls BLAS.
@@ -101,7 +138,9 @@ struct ForLapack {
   static void Trmm(Letter side, Letter triangle, Letter op, Letter diagonal, Size m, Size n,
                    const T* alpha, T* a, Size lda, T* b, Size ldb) {
     static const Fortran<T> kTrmm("trmm");
-    ApplyTriangle<T>(kTrmm, *side, *triangle, *op, *diagonal, *m, *n, *alpha, {a, *lda}, {b, *ldb});
+    ShareBesideTriangle<T>(*side, *m, *n, {b, *ldb}, [&](int rows, int columns, Matrix<T> part) {
+      kTrmm(side, triangle, op, diagonal, rows, columns, alpha, a, lda, part.data, ldb);
+    });
   }
 
   static void Gemv(Letter op, Size m, Size n, const T* alpha, T* a, Size lda, T* x, Size x_step,
@@ -168,8 +207,9 @@ void Blas<T>::Gemm(char op_a, char op_b, int m, int n, int k, T alpha, Matrix<T>
 template <typename T>
 void Blas<T>::Trsm(char side, char triangle, char op, char diagonal, int m, int n, T alpha,
                    Matrix<T> a, Matrix<T> b) {
-  static const Fortran<T> kTrsm("trsm");
-  ApplyTriangle(kTrsm, side, triangle, op, diagonal, m, n, alpha, a, b);
+  ShareBesideTriangle<T>(side, m, n, b, [&](int rows, int columns, Matrix<T> part) {
+    SolveByHalves(side, triangle, op, diagonal, rows, columns, alpha, a, part);
+  });
 }
 
 template <typename T>
