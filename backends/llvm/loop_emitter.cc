@@ -126,6 +126,13 @@ void LoopEmitter::Emit(const Instruction& instruction) {
 }
 
 absl::StatusOr<LoopKernel> LoopEmitter::Run(const Instruction& loop) && {
+  for (ValueId value : assignment_.dataflow().ValuesOf(&loop)) {
+    const BufferNumber buffer = assignment_.aliases().BufferOf(value);
+    if (!assignment_.dataflow().Defines(&loop, value) && !buffers_.contains(buffer) &&
+        ReadsInPlace(assignment_.aliases().buffers()[buffer].bytes)) {
+      buffers_[buffer] = Argument(buffer);
+    }
+  }
   absl::flat_hash_map<BufferNumber, BufferId> homes;
   for (int64_t leaf = 0; leaf < loop.shape.leaf_count(); ++leaf) {
     const BufferNumber buffer = assignment_.BufferOf(&loop, leaf);

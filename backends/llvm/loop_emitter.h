@@ -38,6 +38,9 @@ class LoopEmitter {
   // Nothing if the buffer should stay where it was assigned.
   virtual std::optional<kernel::BufferId> NewFastBuffer(int64_t bytes) = 0;
 
+  // Whether state of that size which the loop only reads is better left where it was assigned.
+  virtual bool ReadsInPlace(int64_t /*bytes*/) const { return false; }
+
   virtual void Copy(kernel::Type type, int64_t count, kernel::BufferId from,
                     kernel::BufferId to) = 0;
 

@@ -12,6 +12,18 @@
 #include "compiler/rewrite/patterns.h"
 
 namespace hlod::kernel {
+namespace {
+
+// A short sum with so few results has no other work to overlap with its chain of additions.
+bool TakesTwoTotals(const Instruction& reduce) {
+  constexpr int64_t kMinTerms = 4;
+  constexpr int64_t kMaxResults = 32;
+  return IsFloatSum(reduce) && !reduce.pinned && !IsComplex(reduce.type()) &&
+         TermCount(reduce) >= kMinTerms && TermCount(reduce) <= kMaxUnrolledTerms &&
+         reduce.shape.element_count() <= kMaxResults;
+}
+
+}  // namespace
 
 Elements Lowering::InitialValues(const Instruction& reduction) {
   Elements values;
@@ -107,8 +119,14 @@ Elements Lowering::Reduce(const Instruction& reduce, IndexSpan at) {
     for (size_t i = 0; i < reduced.size(); ++i) from[reduced[i]] = position[i];
     return Step(reduce, total, from);
   };
-  return Finish(reduce, Fold(Pick(input.dims(), reduced), at, InitialValues(reduce),
-                             IsFloatSum(reduce), step));
+  const Dims sizes = Pick(input.dims(), reduced);
+  Elements total = InitialValues(reduce);
+  if (!TakesTwoTotals(reduce))
+    return Finish(reduce, Fold(sizes, at, std::move(total), IsFloatSum(reduce), step));
+  Elements totals[] = {total, {{builder().Number(total[0].real.type(), -0.0)}}};
+  for (int64_t term = 0; term < Product(sizes); ++term)
+    totals[term % 2] = step(totals[term % 2], algebra_.Delinearize(term, sizes));
+  return Finish(reduce, Merge(reduce, totals[0], totals[1]));
 }
 
 // Padding and the holes of a dilated base hold the initial values.

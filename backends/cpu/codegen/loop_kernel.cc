@@ -23,10 +23,14 @@ class CpuLoopEmitter final : public LoopEmitter {
     return bytes <= tuning_.max_local_bytes ? std::optional(builder_.Local(bytes)) : std::nullopt;
   }
 
+  // A load spreads an element over a vector for free, where a register needs a shuffle.
+  bool ReadsInPlace(int64_t bytes) const override { return bytes >= tuning_.min_reloaded_bytes; }
+
   void Copy(kernel::Type type, int64_t count, BufferId from, BufferId to) override {
-    const int lanes = count < tuning_.min_vectorized_elements
-                          ? 1
-                          : builder_.traits().vector_bytes / ByteWidth(type);
+    // A local gets registers as wide as its widest access, which should be one of the loop's own.
+    const bool enters_or_leaves = builder_.buffer(from).kind != builder_.buffer(to).kind;
+    const int bytes = std::min(builder_.traits().vector_bytes, enters_or_leaves ? 32 : 64);
+    const int lanes = count < tuning_.min_vectorized_elements ? 1 : bytes / ByteWidth(type);
     auto move = [&](const Index& first, int width) {
       const Index at = first + algebra_.Lane(width);
       algebra_.Store(to, at, algebra_.Load(type, from, at));

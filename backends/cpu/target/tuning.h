@@ -71,6 +71,7 @@ struct Tuning {
   int64_t max_unrolled_iterations = 16;
   int64_t max_unrolled_nodes = 320;
   int64_t min_vectorized_elements = 4;
+  int64_t min_reloaded_bytes = 32;  // An array that the loop only reads stays in memory.
 
   bool RepaysWidening(int64_t body_nodes, double cycles, bool reduces) const {
     const bool is_long = cycles > static_cast<double>(long_run_cycles);

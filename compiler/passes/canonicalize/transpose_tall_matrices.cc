@@ -6,10 +6,21 @@
 
 #include "compiler/analysis/call_graph.h"
 #include "compiler/analysis/loop_analysis.h"
+#include "compiler/analysis/stage.h"
 #include "compiler/rewrite/rewrite.h"
 
 namespace hlod {
 namespace {
+
+// A sum along a tiny row is written out term by term, so the lanes can only run down the columns.
+bool IsBetterTransposed(const Shape& matrix, int64_t contracted,
+                        const PassTuning::Products& tuning) {
+  const int64_t row = matrix.dim(1);
+  if (row < 2 || row > tuning.max_short_row || matrix.byte_size() > tuning.max_transposed_bytes)
+    return false;
+  return matrix.dim(0) >= tuning.min_tallness * row ||
+         (contracted == 1 && row <= kMaxUnrolledTerms && matrix.dim(0) >= row);
+}
 
 // The transpose is built in the body, and `hoist-loop-invariants` moves it out.
 Instruction* WithTransposedMatrix(const Instruction& dot, const std::vector<bool>& is_passed,
@@ -22,9 +33,7 @@ Instruction* WithTransposedMatrix(const Instruction& dot, const std::vector<bool
     Dims& contracting = side == 0 ? dims.lhs_contracting : dims.rhs_contracting;
     if (dot.pinned || !element || !is_passed[*element] || shape.rank() != 2 ||
         dot.operand(1 - side)->shape.rank() != 1 || contracting.size() != 1 ||
-        shape.dim(1) > tuning.max_short_row || shape.dim(1) < 2 ||
-        shape.dim(0) < tuning.min_tallness * shape.dim(1) ||
-        shape.byte_size() > tuning.max_transposed_bytes) {
+        !IsBetterTransposed(shape, contracting[0], tuning)) {
       continue;
     }
     contracting[0] = 1 - contracting[0];
