@@ -125,6 +125,24 @@ def test_sorts_are_stable(client, length, dtype):
     np.testing.assert_array_equal(top, np.argsort(-x, stable=True)[:, :k])
 
 
+@pytest.mark.parametrize("values", [1, 3, 10**9])
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_a_row_that_the_threads_share_is_sorted_stably(client, dtype, values):
+    x = np.random.default_rng(0).integers(-values, values - 1, 600_011).astype(dtype)
+    order, ordered = run(client, lambda x: (jnp.argsort(x), jnp.sort(-x)), x)
+    np.testing.assert_array_equal(order, np.argsort(x, stable=True))
+    np.testing.assert_array_equal(ordered, np.sort(-x))
+
+
+def test_a_scatter_in_stripes_adds_in_order(client):
+    random = np.random.default_rng(0)
+    rows, updates = random.integers(0, 1100, 3000), random.random((3000, 130), np.float32)
+    (got,) = run(client, lambda i, u: jnp.zeros((1009, 130), u.dtype).at[i].add(u), rows, updates)
+    want = np.zeros((1100, 130), np.float32)
+    np.add.at(want, rows, updates)
+    np.testing.assert_array_equal(got, want[:1009])
+
+
 @pytest.mark.parametrize("shape", [(1, 1, 4099), (9, 31, 74), (40, 64, 45), (3, 37, 1000)])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("float64", 1e-13)])
 def test_ffts_agree_with_numpy(client, shape, dtype, tolerance):

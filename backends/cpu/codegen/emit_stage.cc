@@ -265,7 +265,13 @@ void Emission::Scatter() {
   const Instruction& hero = *stage_.heroes[0];
   const Dims& sizes = hero.operands.back()->shape.dims();
   Outer([&] {
-    builder_.If(lowering_.Place(hero, nest_.Coordinates(sizes)).in_bounds, 1, [&] {
+    auto [corner, is_taken] = lowering_.Place(hero, nest_.Coordinates(sizes));
+    if (const int64_t stripes = nest_.plan().stripes; stripes > 1) {
+      const int64_t rows = CeilDiv(hero.operand(0)->shape.dim(0), stripes);
+      const kernel::Value row = algebra_.ValueOf(corner[0]);
+      is_taken = is_taken & (builder_.Begin() * rows <= row) & (row < builder_.End() * rows);
+    }
+    builder_.If(is_taken, 1, [&] {
       builder_.Fence();
       nest_.Inner([&] { lowering_.ScatterUpdate(nest_.Coordinates(sizes)); });
     });
@@ -288,6 +294,10 @@ IterationSpace SpaceOfScatter(const Instruction& scatter) {
     leads &= updates.dim(dim) == 1 || std::ranges::count(dims.indices_batching, indices_dim) > 0;
     if (leads) space.batches *= updates.dim(dim);
     ++indices_dim;
+  }
+  if (std::ranges::count(dims.index_map, 0) > 0 &&
+      (std::ranges::count(dims.collapsed, 0) > 0 || updates.dim(dims.window[0]) == 1)) {
+    space.rows = scatter.operand(0)->shape.dim(0);
   }
   return space;
 }

@@ -12,7 +12,7 @@ int64_t LoopPlan::TripsOf(int64_t axis) const {
 }
 
 int64_t LoopPlan::Tasks() const {
-  int64_t tasks = 1;
+  int64_t tasks = stripes;
   for (int64_t level = 0; level < distributed; ++level) tasks *= TripsOf(order[level]);
   return tasks;
 }

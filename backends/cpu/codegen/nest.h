@@ -20,6 +20,7 @@ struct IterationSpace {
   std::vector<bool> serial;
   bool serial_outermost = false;  // As in a scatter; a reduction has them innermost.
   int64_t batches = 1;            // Equal runs of those outermost trips, which are independent.
+  int64_t rows = 1;               // Of a scatter's destination, if each window lies within one.
   bool serial_vectorizes = false;
   bool splits_totals = false;  // A reduction whose every reducer has an identity.
   bool sums_floats = false;    // A reduction, of which at least one does.
@@ -46,6 +47,10 @@ struct LoopPlan {
   Dims order;
   int64_t distributed = 0;
   int64_t outer = 0;  // How many loops Nest::Outer opens.
+
+  // If no loop is distributed, a scatter's tasks may be this many stripes of its destination's
+  // rows. A call then goes through all windows, and skips those outside its stripes.
+  int64_t stripes = 1;
 
   int64_t vector_axis = kScalar;
   int lanes = 1;

@@ -227,12 +227,15 @@ void Planner::Stream(LoopPlan& plan) const {
   plan.prefetched_bytes = tuning_.prefetched_bytes;
 }
 
-// A scatter's windows may overlap, so only its leading batch loops are shared out.
+// A scatter's windows may overlap, so only its leading batch loops are shared out, or else stripes.
 void Planner::DistributeBatches(LoopPlan& plan) const {
   for (int64_t tasks = 1; plan.distributed < plan.outer; ++plan.distributed) {
     tasks *= plan.extents[plan.order[plan.distributed]];
     if (space_.batches % tasks != 0) break;
   }
+  const int64_t window = Product(Pick(plan.extents, DimSpan(plan.order).subspan(plan.outer)));
+  if (plan.distributed == 0 && window >= tuning_.min_striped_window)
+    plan.stripes = std::clamp<int64_t>(space_.rows, 1, tuning_.stripes);
 }
 
 void Planner::Distribute(LoopPlan& plan) const {

@@ -23,6 +23,8 @@ struct Tuning {
   int64_t ample_tasks = 32;              // No further loop is shared out once there are this many.
   int64_t min_outer_tasks = 8;           // With fewer, a longer vector loop is shared out instead.
   int64_t min_parallel_join_work = 96'000;  // For a concatenation, whose parts must agree on tasks.
+  int64_t stripes = 64;                     // Of a scatter's destination,
+  int64_t min_striped_window = 128;         // if a window costs much more than skipping it.
   int64_t least_reported_cycles = 0;  // The runtime shares out only a step that claims enough.
   int64_t work_per_cycle = 8;         // Turns EstimateWork into cycles, for a tiled fusion.
 

@@ -1,27 +1,16 @@
 #include "backends/cpu/runtime/routines/sort.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 #include <utility>
 #include <vector>
 
+#include "backends/cpu/runtime/routines/key_sort.h"
 #include "backends/cpu/runtime/routines/poll.h"
 
 namespace hlod::cpu {
 namespace {
-
-constexpr int64_t kMinRadixLength = 48;
-constexpr int64_t kMinWideDigitLength = 1500;
-
-template <typename Key>
-struct Item {
-  Key key;
-  uint32_t position;
-  auto operator<=>(const Item&) const = default;
-};
 
 // A short row is soon sorted, and polls within it would slow it by a third.
 constexpr int64_t kMinPolledLength = 1 << 20;
@@ -35,43 +24,6 @@ int64_t BytesToSort(int64_t count, bool wide_keys) {
 // How many candidates a top-k gathers at a time.
 int64_t RoomFor(const wire::TopK& top) {
   return std::min(top.length(), top.k() <= 8 ? 24 : 6 * top.k());
-}
-
-// Least significant digit first. Returns `items` or `spare`, whichever holds the result.
-template <typename Key, int kDigitBits>
-Item<Key>* RadixSort(Item<Key>* items, Item<Key>* spare, int64_t count, auto poll) {
-  constexpr int kDigits = (8 * sizeof(Key) + kDigitBits - 1) / kDigitBits;
-  auto digit = [](Key key, int number) {
-    return key >> (number * kDigitBits) & ((1 << kDigitBits) - 1);
-  };
-  std::array<std::array<uint32_t, 1 << kDigitBits>, kDigits> places{};
-  poll.ForEach(count, [&](int64_t i) {
-    for (int number = 0; number < kDigits; ++number) ++places[number][digit(items[i].key, number)];
-  });
-  for (int number = 0; number < kDigits; ++number) {
-    auto& next = places[number];
-    if (next[digit(items[0].key, number)] == count) continue;
-    std::exclusive_scan(next.begin(), next.end(), next.begin(), uint32_t{0});
-    const auto place = [&](int64_t i) { spare[next[digit(items[i].key, number)]++] = items[i]; };
-    poll.ForEach(count, place, 32);  // Each may touch a new huge page, which can take milliseconds.
-    std::swap(items, spare);
-  }
-  return items;
-}
-
-// Equal keys must be in the order of their positions already.
-template <typename Key>
-Item<Key>* SortItems(Item<Key>* items, Item<Key>* spare, int64_t count, auto poll) {
-  if (count >= kMinWideDigitLength) return RadixSort<Key, 11>(items, spare, count, poll);
-  if (count >= kMinRadixLength) return RadixSort<Key, 8>(items, spare, count, poll);
-  // An item's rank is the number that go before it, and counting takes no branch.
-  for (int64_t i = 0; i < count; ++i) {
-    uint32_t rank = 0;
-    for (int64_t j = 0; j < i; ++j) rank += items[j].key <= items[i].key ? 1 : 0;
-    for (int64_t j = i + 1; j < count; ++j) rank += items[j].key < items[i].key ? 1 : 0;
-    spare[rank] = items[i];
-  }
-  return spare;
 }
 
 // A client's comparator need not be a strict weak order, with which std::stable_sort could leave
@@ -104,9 +56,50 @@ void Permute(const Item<Key>* order, int64_t count, int width, const char* from,
   });
 }
 
+// Writes `count` results of each array, from `first` on in the row that starts at `row`.
+template <typename Key>
+void WriteResults(const wire::Sort& sort, const std::vector<Pointer>& pointers, const Frame& frame,
+                  bool has_keys, const Item<Key>* order, int64_t row, int64_t first, int64_t count,
+                  auto poll) {
+  const int arrays = sort.widths_size();
+  if (has_keys) {
+    Key* keys = reinterpret_cast<Key*>(frame.Resolve(pointers[arrays])) + row + first;
+    poll.ForEach(count, [&](int64_t i) { keys[i] = order[i].key; });
+  }
+  for (int i = has_keys ? 1 : 0; i < arrays; ++i) {
+    const int width = sort.widths(i);
+    Permute(order, count, width, frame.Resolve(pointers[i]) + row * width,
+            frame.Resolve(pointers[arrays + i]) + (row + first) * width, poll);
+  }
+}
+
+// Sharing out a row doubles its work, unless it is too long for the cache anyway.
+bool SharesRows(const wire::Sort& sort, int64_t threads) {
+  return sort.rows() < threads && sort.length() >= (3 * sort.rows() <= threads ? 1 << 16 : 1 << 19);
+}
+
+template <typename Key>
+absl::Status SortSharedRows(const wire::Sort& sort, const std::vector<Pointer>& pointers,
+                            const Frame& frame) {
+  const int64_t length = sort.length();
+  auto sort_all = [&](int64_t, int64_t, char* memory) {
+    for (int64_t row = 0; row < sort.rows() * length; row += length) {
+      const Key* keys = reinterpret_cast<const Key*>(frame.Resolve(pointers[0])) + row;
+      SampleSort(keys, length, memory, frame)
+          .Run([&](const Item<Key>* order, int64_t count, int64_t first) {
+            WriteResults(sort, pointers, frame, true, order, row, first, count,
+                         Poll<>{*frame.cancel});
+          });
+    }
+  };
+  return frame.ParallelRanges(1, 0, BytesToSort(length, sizeof(Key) == 8), sort_all);
+}
+
 template <typename Key, bool kIsLong>
 absl::Status Sort(const wire::Sort& sort, const std::vector<Pointer>& pointers,
                   KernelFunction comparator, const Frame& frame) {
+  if (comparator == nullptr && SharesRows(sort, frame.threads()))
+    return SortSharedRows<Key>(sort, pointers, frame);
   const Poll<kIsLong> poll{*frame.cancel};
   const int64_t length = sort.length();
   const int arrays = sort.widths_size();
@@ -134,11 +127,7 @@ absl::Status Sort(const wire::Sort& sort, const std::vector<Pointer>& pointers,
           const Item<Key>* order = keys != nullptr
                                        ? SortItems(items, items + length, length, poll)
                                        : MergeSort(items, items + length, length, less, poll);
-          for (int i = 0; i < arrays; ++i) {
-            const int64_t offset = first * sort.widths(i);
-            Permute(order, length, sort.widths(i), addresses[i] + offset,
-                    frame.Resolve(pointers[arrays + i]) + offset, poll);
-          }
+          WriteResults(sort, pointers, frame, keys != nullptr, order, first, 0, length, poll);
         }
       });
 }
