@@ -5,6 +5,7 @@ docs/performance.md gives the method. Ratios are XLA over hlod, so above 1 hlod 
 
 import argparse
 import fnmatch
+import importlib.util
 import os
 import pickle
 import statistics
@@ -80,6 +81,9 @@ def compare(names: list[str], warm: bool) -> None:
     print(f"jax {jax.__version__:16}", *columns, f" in {CORES}+ tasks  projected on {CORES} cores")
     rows = []
     for name in names:
+        if missing := [x for x in APPLICATIONS[name].libraries if not importlib.util.find_spec(x)]:
+            print(f"{name:20} left out: it needs {' and '.join(missing)}")
+            continue
         xla, ours = measure(name, False, warm), measure(name, True, warm)
         require_agreement(name, ours, xla)
         pairs = list(zip(xla[:3], ours[:3], strict=True))

@@ -1,4 +1,4 @@
-"""Checks the cuda target on this machine's GPU, and times it beside XLA:GPU.
+"""Checks the cuda target on this machine's GPU, and times hlod beside XLA:GPU and XLA:CPU.
 
 It runs from the bundle that `./dev gpu-bundle` writes, goes on after a failure, and lists them all.
 """
@@ -17,7 +17,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SECONDS = 570
-CHECKS_SHARE = 0.55  # Of those. The rest is for the benchmark.
+CHECKS_END, BENCHMARK_END = 0.45, 0.75  # Shares of those. The rest is for the CPU's benchmark.
 PASSED, FAILED = "passed: ", "FAILED: "
 
 
@@ -168,7 +168,8 @@ def enter_bundle():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", default="cuda", choices=["cuda", "cuda-sim"])
-    parser.add_argument("--only", nargs="+", default=[*PARTS, "random"], choices=[*PARTS, "random"])
+    parts = [*PARTS, "random", "cpu"]
+    parser.add_argument("--only", nargs="+", default=parts, choices=parts)
     parser.add_argument("--shard", nargs=2, type=int, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.shard:
@@ -209,8 +210,11 @@ def main():
                 )
 
     checks = [*jobs_of("conformance", shards), *jobs_of("schedules", 1), *jobs_of("random", shards)]
-    failures = run_together(checks, start + CHECKS_SHARE * SECONDS, JAX_PLATFORMS="cpu")
-    failures += run_together([*jobs_of("benchmark", 1)], start + SECONDS)
+    failures = run_together(checks, start + CHECKS_END * SECONDS, JAX_PLATFORMS="cpu")
+    failures += run_together([*jobs_of("benchmark", 1)], start + BENCHMARK_END * SECONDS)
+    if "cpu" in args.only:
+        whole_programs = [sys.executable, HERE / "whole_programs.py"]
+        failures += run_together([("cpu", whole_programs)], start + SECONDS)
     print(
         *failures,
         f"{len(failures)} failures on {args.target}, in {time.monotonic() - start:.0f} s",

@@ -14,14 +14,17 @@ import bundle
 from project import BUILT, COMMAND, ROOT
 
 _BINARIES = [COMMAND, BUILT / "tests/random/random_test"]
-_SCRIPTS = ["gpu/check.py", "gpu/programs.py", "benchmarks/measure.py", "benchmarks/workloads.py"]
+_PYTHON = BUILT / "client_libs/python"
+_PLUGIN = "hlod/libhlod_plugin.so"
+_BENCHMARK = ["applications", "measure", "projection", "whole_programs", "workloads"]
+_SCRIPTS = ["gpu/check.py", "gpu/programs.py", *(f"benchmarks/{name}.py" for name in _BENCHMARK)]
 _CONFORMANCE_SCRIPTS = ["cases.py", "conformance.py", "daemon.py"]
 
 
 def _copy_client(folder: Path) -> None:
     """The messages need no newer protobuf than any that is in use, though they say so."""
     shutil.copytree(
-        BUILT / "client_libs/python/hlod",
+        _PYTHON / "hlod",
         folder,
         ignore=shutil.ignore_patterns("*.so", "__pycache__"),
         copy_function=shutil.copyfile,
@@ -44,8 +47,12 @@ def _fill(folder: Path) -> None:
         subprocess.run(["strip", "-o", stripped, binary], check=True)
         bundle.copy_binary(stripped, folder / "bin" / binary.name, "../lib")
         stripped.unlink()
-    bundle.copy_libraries(bundle.libraries_of(_BINARIES), folder / "lib")
+    bundle.copy_libraries(bundle.libraries_of([*_BINARIES, _PYTHON / _PLUGIN]), folder / "lib")
     _copy_client(folder / "hlod")
+    bundle.copy_binary(_PYTHON / _PLUGIN, folder / _PLUGIN, "../lib")
+    bundle.isolate(folder / "lib", [*(folder / "bin").iterdir(), folder / _PLUGIN])
+    for entry_point in _PYTHON.glob("*.dist-info"):
+        shutil.copytree(entry_point, folder / entry_point.name, copy_function=shutil.copyfile)
     for script in _SCRIPTS:
         shutil.copyfile(ROOT / "tests" / script, folder / Path(script).name)
 
