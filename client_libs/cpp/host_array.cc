@@ -1,5 +1,6 @@
 #include "client_libs/cpp/host_array.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "backends/block_pool.h"
 #include "backends/executable.h"
 #include "compiler/base/status_macros.h"
 
@@ -17,6 +19,11 @@ namespace {
 
 constexpr uintptr_t kHugePageBytes = 2 << 20;
 
+// Freed arrays wait in a pool, which may raise the process's peak of memory only a little.
+constexpr int64_t kMinPooledBytes = 128 << 10;
+constexpr int64_t kMaxPooledBytes = 512 << 20;
+constexpr int64_t kMaxBytesOverPeak = 32 << 20;
+
 std::atomic<int64_t> bytes_in_use = 0;
 std::atomic<int64_t> peak_bytes_in_use = 0;
 
@@ -24,26 +31,50 @@ char* AlignUp(void* address, uintptr_t alignment) {
   return static_cast<char*>(address) + (-reinterpret_cast<uintptr_t>(address) & (alignment - 1));
 }
 
+// malloc hands large blocks back to the system, and a page fault costs more than filling the page.
+BlockPool& Pool() {
+  static constexpr auto kNew = [] {
+    return new BlockPool(kMaxPooledBytes, [](char* data) { std::free(data); });
+  };
+  static BlockPool* pool = [] {
+    pthread_atfork(nullptr, nullptr, [] { pool = kNew(); });  // Another thread may have locked it.
+    return kNew();
+  }();
+  return *pool;
+}
+
+char* TakeLargeBlock(int64_t bytes, int64_t& capacity) {
+  const BlockPool::Block block = Pool().Take(bytes);
+  capacity = block.capacity;
+  if (block.data != nullptr) return block.data;
+  Pool().ShrinkTo(std::max<int64_t>(peak_bytes_in_use - bytes_in_use - bytes, 0) +
+                  kMaxBytesOverPeak);
+  auto* data = static_cast<char*>(std::malloc(capacity));
+  if (data != nullptr && capacity >= 2 * kHugePageBytes) {
+    char* first = AlignUp(data, kHugePageBytes);
+    madvise(first, data + capacity - first, MADV_HUGEPAGE);
+  }
+  return data;
+}
+
 }  // namespace
 
 // glibc's aligned allocations bypass its per-thread cache, so this aligns within a plain one.
 absl::StatusOr<HostArray> HostArray::Allocate(Shape shape) {
   const int64_t size = shape.byte_size();
-  void* block = std::malloc(size + kBufferAlignment);
+  int64_t capacity = 0;  // If it belongs to the pool.
+  void* block = size >= kMinPooledBytes ? TakeLargeBlock(size + kBufferAlignment, capacity)
+                                        : std::malloc(size + kBufferAlignment);
   if (block == nullptr) {
     return absl::ResourceExhaustedError(absl::StrCat("the system refused ", size, " bytes"));
-  }
-  if (size >= 2 * kHugePageBytes) {
-    char* first = AlignUp(block, kHugePageBytes);
-    madvise(first, static_cast<char*>(block) + size - first, MADV_HUGEPAGE);
   }
   const int64_t used = bytes_in_use += size;
   for (int64_t peak = peak_bytes_in_use;
        peak < used && !peak_bytes_in_use.compare_exchange_weak(peak, used);)
     continue;
-  const auto release = [size](void* freed) {
+  const auto release = [size, capacity](void* freed) {
     bytes_in_use -= size;
-    std::free(freed);
+    capacity > 0 ? Pool().Add({static_cast<char*>(freed), capacity}) : std::free(freed);
   };
   return HostArray(std::move(shape), AlignUp(block, kBufferAlignment), {block, release});
 }

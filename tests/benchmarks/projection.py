@@ -28,7 +28,9 @@ def traced_steps(run: Callable[[], object]) -> list[tuple[float, int]]:
             jax.block_until_ready(run())
         with gzip.open(next(Path(folder).rglob("perfetto_trace.json.gz"))) as file:
             events = json.load(file)["traceEvents"]
-    return [(x["dur"] / 1e6, int(x["args"]["tasks"])) for x in events if "tasks" in x.get("args", {})]
+    return [
+        (x["dur"] / 1e6, int(x["args"]["tasks"])) for x in events if "tasks" in x.get("args", {})
+    ]
 
 
 def project(run: Callable[[], object], seconds: float) -> Projection:

@@ -32,8 +32,8 @@ struct Matrix {
   Matrix(ElementType type, int64_t count, std::mt19937& random) : bytes(count * ByteWidth(type)) {
     const int64_t span = IsFloat(type) ? 8 : int64_t{1} << BitWidth(type);
     for (int64_t i = 0; i < count; ++i) {
-      const int64_t value = static_cast<int64_t>(random()) % span -
-                            (IsFloat(type) || IsSigned(type) ? span / 2 : 0);
+      const int64_t value =
+          static_cast<int64_t>(random()) % span - (IsFloat(type) || IsSigned(type) ? span / 2 : 0);
       const uint64_t bits = IsFloat(type) ? EncodeFloat(type, static_cast<double>(value)) : value;
       std::memcpy(&bytes[i * ByteWidth(type)], &bits, ByteWidth(type));
       values.push_back(value);
@@ -64,15 +64,24 @@ void ExpectExact(ElementType result, ElementType left, ElementType right, int64_
   }
   for (const Isa isa : HostSubsets()) {
     std::vector<uint32_t> c(rows * columns, 7);
-    NarrowGemm(result, left, right, isa)({0, rows, columns, depth, a.bytes.data(), {&a_rows, 1},
-                                          {&a_depth, 1}, b.bytes.data(), down, across, c.data(),
+    NarrowGemm(result, left, right, isa)({0,
+                                          rows,
+                                          columns,
+                                          depth,
+                                          a.bytes.data(),
+                                          {&a_rows, 1},
+                                          {&a_depth, 1},
+                                          b.bytes.data(),
+                                          down,
+                                          across,
+                                          c.data(),
                                           columns});
     EXPECT_TRUE(c == expected) << "features " << isa.features << ", depth " << depth;
   }
 }
 
-class NarrowTypes : public testing::TestWithParam<std::tuple<ElementType, ElementType, ElementType>> {
-};
+class NarrowTypes
+    : public testing::TestWithParam<std::tuple<ElementType, ElementType, ElementType>> {};
 
 TEST_P(NarrowTypes, GiveExactSumsInEitherLayout) {
   const auto [result, left, right] = GetParam();
@@ -127,7 +136,8 @@ class WinogradTest : public testing::Test {
     return sum;
   }
 
-  std::vector<float> input_ = std::vector<float>(kImages * (kHeight + 2) * (kWidth + 2) * kChannels);
+  std::vector<float> input_ =
+      std::vector<float>(kImages * (kHeight + 2) * (kWidth + 2) * kChannels);
   std::vector<float> filter_ = std::vector<float>(9 * kChannels * kFeatures);
   std::vector<float> output_ = std::vector<float>(kImages * kHeight * kWidth * kFeatures);
 };

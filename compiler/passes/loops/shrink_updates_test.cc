@@ -48,20 +48,19 @@ TEST(ShrinkSums, ScattersIntoTheTotal) {
 }
 
 TEST(ShrinkSums, LeavesWritesThatMayReplaceEachOtherAndUpdatesOfOtherArrays) {
-  for (const std::string_view term : {"scatter(zeros, places, u), SCALARS, to_apply=last",
-                                      "dynamic-update-slice(x, u, i)"}) {
-    EXPECT_FALSE(Changes(
-        ShrinkSums, With(absl::StrCat("term = f32[512] ", term, " ROOT t = f32[512] add(x, term)"))))
+  for (const std::string_view term :
+       {"scatter(zeros, places, u), SCALARS, to_apply=last", "dynamic-update-slice(x, u, i)"}) {
+    EXPECT_FALSE(Changes(ShrinkSums, With(absl::StrCat("term = f32[512] ", term,
+                                                       " ROOT t = f32[512] add(x, term)"))))
         << term;
   }
 }
 
 TEST(ShrinkSelects, ChoosesOnlyWhereTheUpdateLands) {
   for (const std::string_view sides : {"y, x", "x, y"}) {
-    const Module module =
-        After({ShrinkSelects, EliminateDeadCode},
-              With(absl::StrCat("y = f32[512] dynamic-update-slice(x, u, i) ",
-                                "ROOT z = f32[512] select(p, ", sides, ")")));
+    const Module module = After({ShrinkSelects, EliminateDeadCode},
+                                With(absl::StrCat("y = f32[512] dynamic-update-slice(x, u, i) ",
+                                                  "ROOT z = f32[512] select(p, ", sides, ")")));
     EXPECT_THAT(RootOf(module), Is("dynamic-update-slice(parameter(0), select, parameter(2))"));
     EXPECT_EQ(Only(module, kSelect)->shape.element_count(), 4);
   }

@@ -30,7 +30,8 @@ Dims LayoutOf(const wire::Array& array) {
 
 }  // namespace
 
-Call::Call(const wire::LibraryCall& call, ElementType type) : call_(call), type_(type) {
+Call::Call(const wire::LibraryCall& call, ElementType type, Isa isa)
+    : call_(call), type_(type), isa_(isa) {
   absl::StatusOr<FfiAttribute> parsed = ParseFfiAttributes(call.attributes());
   status_ = parsed.status();
   if (parsed.ok()) attributes_ = *std::move(parsed);
@@ -155,11 +156,12 @@ class BatchStep {
         is_out_of_memory = true;
       }
     };
+    const int64_t groups = CeilDiv(batch_, plan_.group);
     if (batch_ < frame.threads() && plan_.cycles >= kMinCyclesOfSharedMember) {
       const ScopedPool pool(frame.pool);
-      run_members(0, batch_);
+      run_members(0, groups);
     } else {
-      frame.ParallelRanges(batch_, plan_.cycles * static_cast<double>(batch_), run_members);
+      frame.ParallelRanges(groups, plan_.cycles * static_cast<double>(batch_), run_members);
     }
     return is_out_of_memory ? absl::ResourceExhaustedError("a decomposition ran out of memory")
                             : absl::OkStatus();
@@ -170,7 +172,9 @@ class BatchStep {
     Member member;
     member.first_result_ = first_result_;
     member.cancel_ = frame.cancel;
-    for (int64_t number = begin; number < end && !member.IsCancelled(); ++number) {
+    for (int64_t group = begin; group < end && !member.IsCancelled(); ++group) {
+      const int64_t number = group * plan_.group;
+      member.count_ = static_cast<int>(std::min<int64_t>(plan_.group, batch_ - number));
       for (size_t i = 0; i < pointers_.size(); ++i)
         member.arrays_[i] = frame.Resolve(pointers_[i]) + number * member_bytes_[i];
       StartResults(member);
@@ -183,7 +187,7 @@ class BatchStep {
   void StartResults(const Member& member) const {
     for (int i = 0; first_result_ + i < std::ssize(pointers_); ++i) {
       char* result = member.result<char>(i);
-      const int64_t bytes = member_bytes_[first_result_ + i];
+      const int64_t bytes = member_bytes_[first_result_ + i] * member.count();
       if (i >= std::ssize(in_place_)) {
         std::fill_n(result, bytes, 0);
       } else if (const char* operand = member.operand<char>(in_place_[i] - '0');
@@ -212,7 +216,7 @@ void AddRoutine(std::string_view name, const std::array<Planner, 4>& planners,
     return read.status();
   };
   auto load = [=](const wire::LibraryCall& call, const CallContext& context) -> LoadedStep {
-    Call read(call, kTypes[choose(call)]);
+    Call read(call, kTypes[choose(call)], context.isa);
     Plan plan = planners[choose(call)](read);
     HLOD_RETURN_IF_ERROR(read.status());
     if (plan.needs_library) HLOD_RETURN_IF_ERROR(LoadOpenBlas());

@@ -20,6 +20,8 @@
 
 namespace hlod::cpu::lapack {
 
+inline constexpr int kNotFinite = -4;  // As `info`.
+
 // The arrays that a routine takes or gives, as in "T:mn i:k i:". Each is a type and the sizes of
 // one member of the batch. T is the routine's type, R its real type, C its complex type, and i is
 // s32. A letter is the same size wherever it stands, k is min(m, n), and p is n - 1. Matrices are
@@ -34,7 +36,7 @@ struct Signature {
 // read after it is harmless.
 class Call {
  public:
-  Call(const wire::LibraryCall& call, ElementType type);
+  Call(const wire::LibraryCall& call, ElementType type, Isa isa = {});
 
   // These come first.
   char Letter(std::string_view name, std::string_view choices);
@@ -46,6 +48,8 @@ class Call {
   bool IsUnused(int result) const;
   void Require(bool holds, std::string_view rule);
 
+  ElementType type() const { return type_; }
+  Isa isa() const { return isa_; }
   const absl::Status& status() const { return status_; }
   const Signature& signature() const { return signature_; }
   int64_t batch() const { return Product(batch_sizes_); }
@@ -56,6 +60,7 @@ class Call {
 
   const wire::LibraryCall& call_;
   ElementType type_;
+  Isa isa_;
   FfiAttribute attributes_;
   Signature signature_;
   Dims batch_sizes_;
@@ -95,6 +100,9 @@ class Member {
     routine(Scratch<T>(work_size_), work_size_);
   }
 
+  // With Plan::group, it stands for that many members, whose arrays follow each other.
+  int count() const { return count_; }
+
   bool IsCancelled() const { return cancel_->load(std::memory_order_relaxed); }
 
  private:
@@ -105,6 +113,7 @@ class Member {
 
   std::array<char*, 10> arrays_ = {};
   int first_result_ = 0;
+  int count_ = 1;
   const CancelFlag* cancel_ = nullptr;
   std::vector<std::vector<std::complex<double>>> scratch_;
   size_t scratch_taken_ = 0;
@@ -115,6 +124,7 @@ struct Plan {
   std::function<void(Member&)> run;  // Not called if the first operand is empty.
   double cycles = 0;                 // For one member.
   bool needs_library = true;
+  int group = 1;  // The most members that `run` takes at once.
 };
 
 using Planner = Plan (*)(Call& call);

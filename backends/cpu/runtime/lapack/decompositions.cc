@@ -7,11 +7,10 @@
 #include "absl/strings/str_cat.h"
 #include "backends/cpu/runtime/lapack/batch.h"
 #include "backends/cpu/runtime/lapack/routines.h"
+#include "backends/cpu/runtime/lapack/small_batches.h"
 
 namespace hlod::cpu::lapack {
 namespace {
-
-constexpr int kNotFinite = -4;  // As `info`.
 
 template <typename T>
 bool IsFinite(const T* values, int count) {
@@ -40,6 +39,7 @@ Plan Syevd(Call& call) {
   call.Expect({"T:nn", "T:nn R:n i:", "0"});
   const char mode = UnlessUnused(asked, call.IsUnused(0));
   const int n = call.Size('n');
+  if (SuitsLanes(call, n, n)) return SyevdInLanes(call, mode, triangle, n);
   auto run = [=](Member& x) {
     static const Fortran<T> kSyevd("syevd", "heevd");
     T* a = x.result<T>(0);
@@ -162,6 +162,7 @@ Plan SingularValues(Call& call) {
   const int m = call.Size('m');
   const int n = call.Size('n');
   const int k = std::min(m, n);
+  if (kDivides && SuitsLanes(call, m, n)) return GesddInLanes(call, mode, m, n);
   auto run = [=](Member& x) {
     static const Fortran<T> kRoutine(kDivides ? "gesdd" : "gesvd");
     T* a = x.result<T>(0);

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/runtime/lapack/batch.h"
 #include "backends/cpu/runtime/lapack/routines.h"
+#include "backends/cpu/runtime/lapack/small_batches.h"
 
 namespace hlod::cpu::lapack {
 namespace {
@@ -11,6 +12,7 @@ Plan Geqrf(Call& call) {
   call.Expect({"T:mn", "T:mn T:k", "0"});
   const int m = call.Size('m');
   const int n = call.Size('n');
+  if (SuitsLanes(call, m, n)) return GeqrfInLanes(call, m, n);
   auto run = [=](Member& x) {
     static const Fortran<T> kGeqrf("geqrf");
     int info = 0;
@@ -48,6 +50,7 @@ Plan Orgqr(Call& call) {
   const int n = call.Size('n');
   const int reflectors = call.Size('r');
   call.Require(m >= n && n >= reflectors, "takes no more taus than columns, nor columns than rows");
+  if (SuitsLanes(call, m, n)) return OrgqrInLanes(call, m, n, reflectors);
   auto run = [=](Member& x) {
     static const Fortran<T> kOrgqr("orgqr", "ungqr");
     int info = 0;

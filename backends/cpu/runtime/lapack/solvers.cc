@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backends/cpu/runtime/lapack/batch.h"
+#include "backends/cpu/runtime/lapack/medium_lu.h"
 #include "backends/cpu/runtime/lapack/routines.h"
 
 namespace hlod::cpu::lapack {
@@ -94,6 +95,14 @@ Plan Getrf(Call& call) {
   const int m = call.Size('m');
   const int n = call.Size('n');
   const bool is_small = std::max(m, n) <= kMaxLoopedSize;
+  if constexpr (!kIsComplex<T>) {
+    if (!is_small && std::max(m, n) <= kMaxUnsplitSize && call.isa().Has(Isa::kAvx2)) {
+      auto run = [=](Member& x) {
+        *x.result<int>(2) = MediumLu<T>(m, n, {x.result<T>(0), m}, x.result<int>(1));
+      };
+      return {run, CyclesOf(m, n, 0.05), false};
+    }
+  }
   auto run = [=](Member& x) {
     const Matrix<T> a = {x.result<T>(0), m};
     *x.result<int>(2) =

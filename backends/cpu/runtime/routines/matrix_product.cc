@@ -16,6 +16,10 @@ namespace {
 constexpr double kCyclesBetweenPolls = 300e6;
 constexpr int64_t kRowGrain = 6;
 constexpr int64_t kColumnGrain = 16;
+constexpr double kMinCyclesForSpares = 500e3;
+constexpr int64_t kPiecesPerThread = 8;
+constexpr int64_t kFewRows = 196;
+constexpr int64_t kPackedColumns = 64;
 
 struct Span {
   int64_t begin;
@@ -84,10 +88,23 @@ class MatrixProductStep {
           across = count;
       }
     }
+    int64_t down = pieces / across;
+    // Spare pieces let a thread help one whose core is slower or shared, if they pack no more.
+    const bool has_spares = kept_.count == 0 && cycles_ >= pieces * kMinCyclesForSpares;
+    while (has_spares && down * across < kPiecesPerThread * pieces) {
+      if (rows / down <= kFewRows && columns % (2 * across * kPackedColumns) == 0) {
+        across *= 2;
+      } else if (rows / down >= 2 * kFewRows && (sizes_.batch == 1 || sizes_.batch >= 2 * down) &&
+                 std::min(columns / across, sizes_.depth) < 512) {
+        down *= 2;
+      } else {
+        break;
+      }
+    }
     const int64_t grain = sizes_.batch >= pieces ? sizes_.rows : kRowGrain;
-    frame.pool->ParallelFor(pieces, [&](int64_t piece, int thread) {
+    frame.pool->ParallelFor(down * across, [&](int64_t piece, int thread) {
       if (frame.cancel->load(std::memory_order_relaxed)) return;
-      Multiply(frame, thread, Piece(rows, grain, pieces / across, piece / across),
+      Multiply(frame, thread, Piece(rows, grain, down, piece / across),
                Piece(columns, kColumnGrain, across, piece % across));
     });
     return absl::OkStatus();
@@ -149,20 +166,29 @@ class MatrixProductStep {
         rhs += index * p.batch(dim).rhs_stride();
         result += index * p.batch(dim).result_stride();
       }
+      const char* b = frame.Resolve(pointers_[1]) + rhs * rhs_width_;
+      const int64_t width = columns.end - columns.begin;
+      Region next;  // The start of the neighbouring piece, which is likely this thread's next.
+      if (columns.end + width <= p.columns()) {
+        next = BlockOf(b, rhs_width_,
+                       {sizes_.depth, 2 * width, p.rhs_depth_stride(), p.rhs_column_stride()}, 0,
+                       256, width, 128);
+      }
       multiply_({
           .first_row = first,
           .rows = count,
-          .columns = columns.end - columns.begin,
+          .columns = width,
           .depth = sizes_.depth,
           .a = frame.Resolve(pointers_[0]) + lhs * lhs_width_,
           .a_rows = row_axes_,
           .a_depth = depth_axes_,
-          .b = frame.Resolve(pointers_[1]) + rhs * rhs_width_,
+          .b = b,
           .b_depth_stride = p.rhs_depth_stride(),
           .b_column_stride = p.rhs_column_stride(),
           .c = frame.Resolve(pointers_[2]) + result * width_,
           .c_row_stride = p.result_row_stride(),
           .is_pinned = p.pinned(),
+          .next = next,
           .kept = KeptFor(frame, thread, row / sizes_.rows),
       });
       row += count;
