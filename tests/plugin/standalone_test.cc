@@ -147,7 +147,7 @@ class PluginTest : public testing::Test {
     constexpr int kF32 = 11;
     const int64_t size = values.size();
     const Call call(kUpload, client_, values.data(), kF32, &size, 1, 0, 0, 0, device, 0, 0, 0, 0);
-    Call(kEventDestroy, call[11]);
+    EXPECT_EQ(Call(kEventDestroy, call[11]).error, "");
     return Own(kBufferDestroy, call[12]);
   }
 
@@ -169,7 +169,7 @@ class PluginTest : public testing::Test {
     std::array<float, 2> values = {};
     const Word event = Call(kDownload, buffer, 0, values.data(), sizeof values, 0)[4];
     EXPECT_EQ(Call(kEventAwait, event).error, "");
-    Call(kEventDestroy, event);
+    EXPECT_EQ(Call(kEventDestroy, event).error, "");
     return values;
   }
 
@@ -197,7 +197,7 @@ TEST_F(PluginTest, CompletesARunOnlyWhenItsResultIsReady) {
   const auto notify = +[](void* /*error*/, void* notification) {
     static_cast<absl::Notification*>(notification)->Notify();
   };
-  Call(kEventOnReady, run.event, notify, &done);
+  ASSERT_EQ(Call(kEventOnReady, run.event, notify, &done).error, "");
   done.WaitForNotification();
   EXPECT_TRUE(Call(kEventIsReady, ready, 0)[1]);
   EXPECT_THAT(Download(run.result), ElementsAre(1 << 24, 1 << 24));

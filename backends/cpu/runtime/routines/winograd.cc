@@ -72,7 +72,7 @@ class Task {
     }
     V zeros = {};  // Or NaN, from any output that is not finite.
     for (int64_t tile = 0; tile < tiles_; ++tile) TransformOutputs(tile, zeros);
-    return __builtin_reduce_or(zeros != zeros) == 0;
+    return __builtin_reduce_or(zeros != 0) == 0;
   }
 
  private:
