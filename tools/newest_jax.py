@@ -10,7 +10,7 @@ import sys
 import venv
 from pathlib import Path
 
-PACKAGES = ["jax", "grpcio", "protobuf", "matplotlib", "psutil", "pytest"]
+PACKAGES = ["jax", "grpcio", "protobuf", "matplotlib", "psutil", "pytest", "scipy"]
 LIBRARIES = ["diffrax", "equinox", "flax", "numpyro", "optax"]
 
 

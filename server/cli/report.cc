@@ -47,8 +47,8 @@ std::string DescribeProfile(std::vector<v1::ProfileStep> steps) {
   std::ranges::stable_sort(steps, std::greater(), &v1::ProfileStep::nanoseconds);
   double total = 0;
   for (const v1::ProfileStep& step : steps) total += static_cast<double>(step.nanoseconds());
-  std::string text = absl::StrFormat("%10s %6s %8s %6s  %-10s %s\n", "us", "%", "calls", "tasks",
-                                     "kind", "instructions");
+  std::string text =
+      absl::StrFormat("%10s %6s %8s  %-10s %s\n", "us", "%", "calls", "kind", "instructions");
   for (const v1::ProfileStep& step : steps) {
     const auto& names = step.instructions();
     std::string shown =
@@ -56,9 +56,9 @@ std::string DescribeProfile(std::vector<v1::ProfileStep> steps) {
     if (names.size() > kMaxNames)
       absl::StrAppend(&shown, " and ", names.size() - kMaxNames, " more");
     const auto nanoseconds = static_cast<double>(step.nanoseconds());
-    absl::StrAppendFormat(&text, "%10.1f %6.1f %8d %6d  %-10s %s\n", nanoseconds / 1e3,
-                          100 * nanoseconds / std::max(total, 1.0), step.calls(), step.tasks(),
-                          step.kind(), absl::Utf8SafeCEscape(shown));
+    absl::StrAppendFormat(&text, "%10.1f %6.1f %8d  %-10s %s (%d task%s)\n", nanoseconds / 1e3,
+                          100 * nanoseconds / std::max(total, 1.0), step.calls(), step.kind(),
+                          absl::Utf8SafeCEscape(shown), step.tasks(), step.tasks() == 1 ? "" : "s");
   }
   return text;
 }

@@ -129,6 +129,13 @@ def test_measures_profiles_and_dumps(tmp_path):
     assert list((tmp_path / "dump").glob("*.hlo"))
 
 
+def test_a_profile_counts_the_tasks_of_each_step(tmp_path):
+    assert "(1 task)" in command("run", "add.hlo", "--random", "--profile").stderr
+    (tmp_path / "large").write_bytes(modules.proto_of(lambda x: x * x, np.ones(1 << 23, "f4")))
+    *_, count, word = command("run", "large", "--random", "--profile").stderr.split()
+    assert (int(count.lstrip("(")) >= 32, word) == (True, "tasks)")
+
+
 def test_loads_the_gpus_driver_only_for_a_gpu():
     traced = {"env": {**os.environ, "LD_DEBUG": "libs"}}
     on_cpu = command("run", "add.hlo", "x.npy", **traced)

@@ -235,11 +235,16 @@ def test_forms_of_general_matrices(run, dtype):
     )
 
 
-def test_narrow_floats_subsets_and_algorithms_that_lapack_lacks(run):
+@pytest.mark.skipif(jax.__version_info__ > (0, 10, 2), reason="JAX itself refuses narrow floats")
+def test_narrow_floats(run):
+    a = np.diag([4.0, 1, 9]).astype(np.float32)
+    root = run(lambda a: jax.lax.linalg.cholesky(a.astype(jnp.bfloat16)).astype("f"), a)
+    assert_array_equal(root, np.sqrt(a))
+
+
+def test_subsets_and_algorithms_that_lapack_lacks(run):
     a = np.diag([4.0, 1, 9]).astype(np.float32)
     linalg = jax.lax.linalg
-    root = run(lambda a: linalg.cholesky(a.astype(jnp.bfloat16)).astype("f"), a)
-    assert_array_equal(root, np.sqrt(a))
     v, w = run(
         lambda a: linalg.eigh(
             a, subset_by_index=(1, 3), implementation=linalg.EighImplementation.QDWH

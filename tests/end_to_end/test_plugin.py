@@ -152,6 +152,8 @@ try:
     print(old)
 except jax.errors.JaxRuntimeError as error:
     print(str(error).split(":")[0] in ["UNAVAILABLE", "FAILED_PRECONDITION"])
+if jax.__version_info__ > (0, 10, 2):  # JAX itself holds `twos` as an array on the daemon.
+    double.clear_cache()
 print(double(np.arange(3)))
 show(2)
 """,

@@ -167,6 +167,8 @@ constexpr Schema kSchemas[] = {
      "algorithm? block_scaling_config? dot_dimension_numbers precision_config? sparsity_config?"},
     {"builtin.module", "sym_name? sym_visibility?"},
     {"func.func", "arg_attrs? function_type no_inline? res_attrs? sym_name sym_visibility?"},
+    {"builtin.module", "sym_name? sym_visibility? dlti?"},
+    {"func.func", "arg_attrs? function_type no_inline? res_attrs? sym_name sym_visibility? dlti?"},
     {"func.call", "arg_attrs? callee no_inline? res_attrs?"},
     {"chlo.top_k", "is_stable? k"},
     {"chlo.ragged_dot", "precision_config? ragged_dot_dimension_numbers"},
