@@ -83,8 +83,20 @@ int64_t PackedBytes(const RightOperand& b, int64_t panel_columns, int64_t elemen
   return CeilDiv(b.columns, panel_columns) * panel_columns * b.depth * element_bytes;
 }
 
+// A product of few rows waits for b, which memory serves faster in long runs. Its blocks are this
+// many times as wide, and as much shallower.
+int64_t WideningFor(const Gemm& gemm, int64_t element_bytes) {
+  constexpr int64_t kFewRows = 11 * kTileRows;
+  constexpr int64_t kWidening = 4;
+  const bool widens = gemm.rows <= kFewRows && gemm.b_column_stride == 1 && !gemm.is_pinned &&
+                      gemm.kept.bytes == 0 && gemm.columns * element_bytes > kBlockBytes &&
+                      gemm.depth <= kMaxBlocksInOneSum * kMaxDepth / kWidening;
+  if (!widens) return 1;
+  return gemm.columns * element_bytes > 2 * kBlockBytes ? kWidening : 2;
+}
+
 // Hands out the panels of b, each kWidth columns wide, from one of three places: where b lies, a
-// block of kBlockBytes a row that is packed as its turn comes, or a packed copy of all of b that is
+// block that is packed as its turn comes, or a packed copy of all of b that is
 // kept for later products.
 template <typename T, int64_t kWidth>
 class Panels {
@@ -94,7 +106,8 @@ class Panels {
     int64_t stride;
   };
 
-  HLOD_INLINE explicit Panels(const Gemm& gemm) : gemm_(gemm) {
+  HLOD_INLINE Panels(const Gemm& gemm, int64_t block_columns)
+      : gemm_(gemm), block_columns_(block_columns) {
     const RightOperand b = {gemm.depth, gemm.columns, gemm.b_depth_stride, gemm.b_column_stride};
     const bool is_read_often = gemm.rows > 4 * kTileRows;
     const bool is_awkward = !FillsPanels(b, kWidth);
@@ -118,25 +131,24 @@ class Panels {
     const T* source =
         static_cast<const T*>(gemm_.b) + k * gemm_.b_depth_stride + j * gemm_.b_column_stride;
     if (!is_packed_) return {source, gemm_.b_depth_stride};
-    const int64_t within_block = j % kBlockColumns;
+    const int64_t within_block = j % block_columns_;
     T* block = reinterpret_cast<T*>(ThreadBlocks().b);
     if (is_kept_) {
       const int64_t padded_columns = CeilDiv(gemm_.columns, kWidth) * kWidth;
       block =
           reinterpret_cast<T*>(gemm_.kept.memory) + k * padded_columns + (j - within_block) * depth;
     }
-    const bool stays_packed = is_kept_ || gemm_.columns <= kBlockColumns;
+    const bool stays_packed = is_kept_ || gemm_.columns <= block_columns_;
     if (within_block == 0 && !was_kept_ && (is_first_row_block || !stays_packed)) {
       PackColumns<T, kWidth>(source, gemm_.b_depth_stride, gemm_.b_column_stride, depth,
-                             std::min(kBlockColumns, gemm_.columns - j), block);
+                             std::min(block_columns_, gemm_.columns - j), block);
     }
     return {block + within_block * depth, kWidth};
   }
 
  private:
-  static constexpr int64_t kBlockColumns = kBlockBytes / sizeof(T);
-
   const Gemm& gemm_;
+  int64_t block_columns_;
   bool is_packed_;
   bool is_kept_;
   bool was_kept_ = false;
@@ -152,14 +164,15 @@ class Panels {
 //        +----+----+        +--+--+--+
 template <typename T, int kBytes, int kVectors, typename Terms>
 HLOD_INLINE void Multiply(const Gemm& gemm) {
-  constexpr int64_t kBlockColumns = kBlockBytes / sizeof(T);
+  const int64_t widening = WideningFor(gemm, sizeof(T));
+  const int64_t block_columns = widening * kBlockBytes / int64_t{sizeof(T)};
   constexpr int64_t kWidth = int64_t{kVectors} * kBytes / sizeof(T);
   const ScopedFloatMode mode(ScopedFloatMode::kFlushSubnormals);
   const T* a = static_cast<const T*>(gemm.a);
   T* packed_a = reinterpret_cast<T*>(ThreadBlocks().a);
   const bool packs_a = gemm.a_depth.back().stride * sizeof(T) > 256;  // As for IsSpread.
-  const Panels<T, kWidth> panels(gemm);
-  const int64_t depth_step = EvenStep(gemm.depth, kMaxDepth, 8);
+  const Panels<T, kWidth> panels(gemm, block_columns);
+  const int64_t depth_step = EvenStep(gemm.depth, kMaxDepth / widening, 8);
   const int64_t row_step = EvenStep(gemm.rows, kBlockRows, kTileRows);
   int64_t row_offsets[kBlockRows];
   int64_t depth_offsets[kMaxDepth];
@@ -167,14 +180,14 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
   const RightOperand b = {gemm.depth, gemm.columns, gemm.b_depth_stride, gemm.b_column_stride};
   // What is read for the first time after the block of b at (k, j), with the rows from i on.
   auto next_block = [&](int64_t k, int64_t i, int64_t j) -> Region {
-    if (j + kBlockColumns < gemm.columns) {
+    if (j + block_columns < gemm.columns) {
       if (i > 0 || !panels.is_cold()) return {};
-      return BlockOf(gemm.b, sizeof(T), b, k, depth_step, j + kBlockColumns, kBlockColumns);
+      return BlockOf(gemm.b, sizeof(T), b, k, depth_step, j + block_columns, block_columns);
     }
     if (i + row_step < gemm.rows) return {};
     if (k + depth_step >= gemm.depth) return gemm.next;
     if (!panels.is_cold()) return {};
-    return BlockOf(gemm.b, sizeof(T), b, k + depth_step, depth_step, 0, kBlockColumns);
+    return BlockOf(gemm.b, sizeof(T), b, k + depth_step, depth_step, 0, block_columns);
   };
 
   for (int64_t k = 0; k < gemm.depth; k += depth_step) {
@@ -186,9 +199,9 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
       if (packs_a) PackRows(a, row_offsets, depth_offsets, rows, depth, packed_a);
       for (int64_t j = 0; j < gemm.columns; j += kWidth) {
         const auto panel = panels.At(k, depth, j, i == 0);
-        if (j % kBlockColumns == 0) {
+        if (j % block_columns == 0) {
           const int64_t tiles =
-              CeilDiv(rows, kTileRows) * CeilDiv(std::min(kBlockColumns, gemm.columns - j), kWidth);
+              CeilDiv(rows, kTileRows) * CeilDiv(std::min(block_columns, gemm.columns - j), kWidth);
           prefetcher = Prefetcher(next_block(k, i, j), tiles * depth);
         }
         MultiplyPanel<T, kBytes, kVectors, Terms>({

@@ -19,7 +19,7 @@ constexpr int64_t kColumnGrain = 16;
 constexpr double kMinCyclesForSpares = 500e3;
 constexpr int64_t kPiecesPerThread = 8;
 constexpr int64_t kFewRows = 196;
-constexpr int64_t kPackedColumns = 64;
+constexpr int64_t kPanelColumns = 64;
 
 struct Span {
   int64_t begin;
@@ -92,7 +92,9 @@ class MatrixProductStep {
     // Spare pieces let a thread help one whose core is slower or shared, if they pack no more.
     const bool has_spares = kept_.count == 0 && cycles_ >= pieces * kMinCyclesForSpares;
     while (has_spares && down * across < kPiecesPerThread * pieces) {
-      if (rows / down <= kFewRows && columns % (2 * across * kPackedColumns) == 0) {
+      // With very few rows, the time goes into reading the right operand, best in long runs.
+      const int64_t least = rows / down <= kFewRows / 3 ? 8 * kPanelColumns : kPanelColumns;
+      if (rows / down <= kFewRows && columns % (2 * across * least) == 0) {
         across *= 2;
       } else if (rows / down >= 2 * kFewRows && (sizes_.batch == 1 || sizes_.batch >= 2 * down) &&
                  std::min(columns / across, sizes_.depth) < 512) {
