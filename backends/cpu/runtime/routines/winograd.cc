@@ -90,6 +90,12 @@ class Task {
     return w_.filter + (tap * w_.channels + channel) * w_.features + first_feature_;
   }
 
+  // Stores that miss the L1 cache would wait for it one by one.
+  HLOD_INLINE static void PrefetchPoints(const auto& points, int64_t at) {
+#pragma unroll
+    for (const float* point : points) __builtin_prefetch(point + at + 32, 1);
+  }
+
   // G = [1 0 0; .5 .5 .5; .5 -.5 .5; 0 0 1]
   HLOD_INLINE void TransformFilter(int64_t first, int64_t channels) {
     for (int64_t c = 0; c < channels; ++c) {
@@ -104,6 +110,7 @@ class Task {
           rows[2][j] = (rows[0][j] + rows[3][j] - middle) * 0.5F;
         }
         const int64_t at = f / kPanel * kPanel * kBlock + c * kPanel + f % kPanel;
+        PrefetchPoints(arrays_.filter, at);
 #pragma unroll
         for (int64_t i = 0; i < 4; ++i) {
           const V ends = rows[i][0] + rows[i][2];
@@ -138,6 +145,7 @@ class Task {
         rows[3][j] = second - At<kBytes>(top + last_line).value;
       }
       const int64_t at = tile * kBlock + c;
+      PrefetchPoints(arrays_.inputs, at);
 #pragma unroll
       for (int64_t i = 0; i < 4; ++i) {
         At<kBytes>(arrays_.inputs[4 * i] + at).value = rows[i][0] - rows[i][2];
@@ -148,15 +156,18 @@ class Task {
     }
   }
 
-  // Meanwhile, it prefetches one tap of the next channels' filter for each point.
+  // Meanwhile, it prefetches for each point one tap of the next channels' filter, or the next
+  // task's.
   HLOD_INLINE void Multiply(int64_t first, int64_t channels) {
-    const int64_t next = first + channels;
+    const bool is_last = first + channels == w_.channels;
+    const int64_t next = is_last ? 0 : first + channels;
+    const int64_t shift = is_last ? kBlock : 0;
     const int64_t iterations = CeilDiv(tiles_, kTileRows) * CeilDiv(features_, kPanel) * channels;
     for (int64_t point = 0; point < kPoints; ++point) {
       Prefetcher prefetcher;
-      if (point < 9 && next < w_.channels) {
+      if (point < 9 && first_feature_ + shift < w_.features) {
         prefetcher =
-            Prefetcher({reinterpret_cast<const char*>(FilterAt(point, next)),
+            Prefetcher({reinterpret_cast<const char*>(FilterAt(point, next) + shift),
                         std::min(kBlock, w_.channels - next), 4 * features_, 4 * w_.features},
                        iterations);
       }
