@@ -140,7 +140,9 @@ std::vector<std::string_view> EntriesOf(const mlir::Document& document) {
   std::vector<std::string_view> names;
   for (const mlir::Operation& op : document.top.operations) {
     if (op.name != "func.func" || op.Find("sym_name")->text == "main") return {""};
-    if (op.Find("sym_visibility") == nullptr) names.push_back(op.Find("sym_name")->text);
+    const mlir::Attribute* visibility = op.Find("sym_visibility");
+    if (visibility == nullptr || visibility->text == "public")
+      names.push_back(op.Find("sym_name")->text);
   }
   return names;
 }
