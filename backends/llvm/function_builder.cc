@@ -158,6 +158,11 @@ Value* FunctionBuilder::EmitArithmetic(const Node& node) {
       return ir_.CreateUnaryIntrinsic(intrinsic::trunc, a);
     case Op::kRoundEven:
       return ir_.CreateUnaryIntrinsic(intrinsic::roundeven, a);
+    case Op::kMax:
+    case Op::kMin:
+    case Op::kReciprocal:
+    case Op::kRoundToBf16:
+      return EmitShortcut(node);
     case Op::kPopcount:
       return ir_.CreateUnaryIntrinsic(intrinsic::ctpop, a);
     case Op::kLeadingZeros:

@@ -26,8 +26,9 @@ class FunctionBuilder {
   virtual llvm::Value* EmitLoad(const kernel::Node& node) = 0;
   virtual void EmitStore(const kernel::Node& node) = 0;
 
-  // The operations of a GPU's threads.
+  // The operations of a GPU's threads, and those of Traits::has_f32_shortcuts.
   virtual llvm::Value* EmitCooperation(const kernel::Node& node) { return nullptr; }
+  virtual llvm::Value* EmitShortcut(const kernel::Node& node) { return nullptr; }
 
   // May branch to `after`, where reading the cancel flag is slow.
   virtual void SkipMostPolls(llvm::BasicBlock* after) {}

@@ -15,6 +15,7 @@ namespace {
 
 // Propagates NaN, and orders -0 below 0.
 Value FloatExtreme(bool maximum, Value a, Value b) {
+  if (HasShortcuts(a)) return a.builder->Apply(maximum ? Op::kMax : Op::kMin, a.type(), a, b);
   if (a.constant()) std::swap(a, b);
   if (const std::optional<int64_t> bits = b.constant()) {
     const TypeInfo& info = InfoOf(b.type());

@@ -74,6 +74,14 @@ Value EncodeExponent(Value value) {
   return Select(value > 0, AtMost(AtLeast(exponent, 0), 0xFF), 0xFF);
 }
 
+// Whether an f32 was just decoded from bf16 or rounded to it.
+bool HoldsBf16(Value x) {
+  const Node& node = x.node();
+  if (node.op != Op::kBitcast) return node.op == Op::kRoundToBf16;
+  const Node& bits = Value{x.builder, node.operands[0]}.node();
+  return bits.op == Op::kShl && Value{x.builder, bits.operands[1]}.constant() == 16;
+}
+
 // The encoding, in an integer as wide as `value`.
 Value EncodeNarrowFloat(ElementType type, Value value) {
   const TypeInfo& to = InfoOf(type);
@@ -81,6 +89,8 @@ Value EncodeNarrowFloat(ElementType type, Value value) {
   if (to.specials == FloatSpecials::kExponentOnly) return EncodeExponent(value);
   const Value bits = AsUnsigned(value);
   if (from.bits == 32 && type == ElementType::kBF16) {
+    if (HoldsBf16(value)) return bits >> 16;
+    if (HasShortcuts(value)) return AsUnsigned(Unary(Op::kRoundToBf16, value)) >> 16;
     return Select(IsNan(value), (bits >> 16) | 0x40, ShiftRounding(bits, 16));
   }
   if (from.bits == 32 && type == ElementType::kF16 && value.builder->traits().has_f16_casts) {
@@ -138,6 +148,7 @@ Value Encode(ElementType type, Value value) {
 
 Value Narrow(ElementType type, Value value) {
   if (type == ElementType::kBF16) {
+    if (HasShortcuts(value)) return Unary(Op::kRoundToBf16, value);
     // Stays in wide lanes.
     return Bitcast(Cast(EncodeNarrowFloat(type, value), Type::kU32) << 16, Type::kF32);
   }

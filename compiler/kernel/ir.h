@@ -43,6 +43,10 @@ using Type = ElementType;
   X(kCeil, "ceil")                                                                               \
   X(kTrunc, "trunc")                                                                             \
   X(kRoundEven, "roundeven")                                                                     \
+  X(kMax, "max")               /* These four are for f32, and need Traits::has_f32_shortcuts */  \
+  X(kMin, "min")               /* Both give NaN if an operand is, and put -0 below 0 */          \
+  X(kReciprocal, "reciprocal") /* Within 1 ULP, if it and its operand are normal */              \
+  X(kRoundToBf16, "roundtobf16")                                                                 \
   X(kPopcount, "popcount")                                                                       \
   X(kLeadingZeros, "leadingzeros")                                                               \
   X(kEq, "eq")                                                                                   \

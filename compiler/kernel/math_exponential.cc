@@ -35,6 +35,15 @@ double Ln2Low(Value x) {
 // The largest x whose exponential is finite.
 double MaxExponent(Value x) { return ByType(x, 0x1.62e42ep6, 0x1.62e42fefa39efp9); }
 
+// For a finite `a`, and a divisor from 1 to 2^100. The sign of a zero may be lost. A GPU's own
+// division would branch on what cannot occur here.
+Value TameQuotient(Value a, Value divisor) {
+  if (!HasShortcuts(a)) return a / divisor;
+  const Value reciprocal = Unary(Op::kReciprocal, divisor);
+  const Value estimate = a * reciprocal;
+  return MulAdd(MulAdd(-divisor, estimate, a), reciprocal, estimate);
+}
+
 // e^x = 2^n * (1 + tail)
 struct ExpParts {
   Value exponent;  // n, in the place of a float's exponent field.
@@ -93,7 +102,7 @@ Value LogOfFraction(Value f, Value small) {
   static const absl::NoDestructor<Approximation> kSeries(
       [](long double z) { return (2 * std::atanh(std::sqrt(z)) / std::sqrt(z) - 2) / z; }, 0,
       0.0295L, 2, 6);
-  const Value s = f / (f + 2);
+  const Value s = TameQuotient(f, f + 2);
   const Value z = s * s;
   return MulAdd(s, MulAdd(z, (*kSeries)(z), -f), small) + f;
 }
@@ -204,7 +213,7 @@ Value Cbrt(Value x) {
 
 Value Logistic(Value x) {
   const Value small = Exp(-Abs(x));
-  return Select(x < 0, small, 1) / (small + 1);
+  return TameQuotient(Select(x < 0, small, 1), small + 1);
 }
 
 // Beyond 1, erf(x) = 1 - e^(-x^2) * g(t), where t = (x - 3) / (x + 3) makes g nearly straight.
@@ -219,7 +228,7 @@ Value Erf(Value x) {
       -0.5L, 1.0L / 3, 7, 15);
   const Value a = AtMost(Abs(x), 6);
   const Value square = a * a;
-  const Value far = MulAdd(Exp(-square), -(*kFar)((a - 3) / (a + 3)), 1);
+  const Value far = MulAdd(Exp(-square), -(*kFar)(TameQuotient(a - 3, a + 3)), 1);
   return CopySign(Select(a < 1, MulAdd(a, (*kNear)(square), a), far), x);
 }
 
@@ -242,7 +251,7 @@ Value Tanh(Value x) {
   const ExpParts parts = ReduceExp(a + a);
   const Value scale = Scale(Like(x, 1), parts.exponent);
   const Value t = MulAdd(scale, parts.tail, scale - 1);
-  return CopySign(t / (t + 2), x);
+  return CopySign(TameQuotient(t, t + 2), x);
 }
 
 Value Asinh(Value x) {

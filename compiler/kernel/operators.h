@@ -63,6 +63,10 @@ inline Value Unordered(Value a, Value b) {
 }
 inline Value IsNan(Value x) { return Unordered(x, x); }
 
+inline bool HasShortcuts(Value x) {
+  return x.type() == Type::kF32 && x.builder->traits().has_f32_shortcuts;
+}
+
 // The same bits as an unsigned or a signed integer.
 inline Value AsUnsigned(Value x) { return Bitcast(x, IntegerType(BitWidth(x.type()), false)); }
 inline Value AsSigned(Value x) { return Bitcast(x, IntegerType(BitWidth(x.type()), true)); }

@@ -79,6 +79,7 @@ class GpuFunction final : public FunctionBuilder {
   Value* EmitLoad(const Node& node) override;
   void EmitStore(const Node& node) override;
   Value* EmitCooperation(const Node& node) override;
+  Value* EmitShortcut(const Node& node) override;
   void SkipMostPolls(llvm::BasicBlock* after) override;
 
   llvm::Align AlignOf(const Node& node, int lane) const;
@@ -183,6 +184,28 @@ Value* GpuFunction::EmitCooperation(const Node& node) {
     default:
       return EmitAtomic(node);
   }
+}
+
+Value* GpuFunction::EmitShortcut(const Node& node) {
+  namespace intrinsic = llvm::Intrinsic;
+  Value* all = Operand(node, 0);
+  if (node.op == Op::kMax || node.op == Op::kMin) {
+    return ir_.CreateBinaryIntrinsic(node.op == Op::kMax ? intrinsic::maximum : intrinsic::minimum,
+                                     all, Operand(node, 1));
+  }
+  // The second of a pair of bf16 is its low half, so a zero there leaves an f32.
+  const auto apply = [&](Value* x) {
+    if (node.op == Op::kReciprocal)
+      return ir_.CreateIntrinsic(intrinsic::nvvm_rcp_approx_ftz_f, {x});
+    return ir_.CreateIntrinsic(intrinsic::nvvm_ff2bf16x2_rn,
+                               {x, llvm::ConstantFP::getZero(x->getType())});
+  };
+  if (node.lanes == 1) return ir_.CreateBitCast(apply(all), all->getType());
+  for (int lane = 0; lane < node.lanes; ++lane) {
+    Value* x = ir_.CreateExtractElement(all, lane);
+    all = ir_.CreateInsertElement(all, ir_.CreateBitCast(apply(x), x->getType()), lane);
+  }
+  return all;
 }
 
 void GpuFunction::SkipMostPolls(llvm::BasicBlock* after) {

@@ -79,6 +79,24 @@ constexpr auto kExtreme = [](auto a, auto b, auto) {
   return kLeast ? std::fmin(a, b) : std::fmax(a, b);
 };
 
+template <bool kLeast>
+constexpr auto kExtremeOrNan = [](auto a, auto b, auto c) {
+  return std::isunordered(a, b) ? a + b : kExtreme<kLeast>(a, b, c);
+};
+
+// Hardware is within 1 ULP, and so is this, which errs on purpose.
+uint64_t RoughReciprocal(In x) {
+  const float exact = 1 / AsFloat(x.raw_a);
+  return Canonical(exact, 32) ^ (std::isnormal(exact) ? x.raw_a & 1 : 0);
+}
+
+uint64_t PairOfBf16(In x) {
+  const auto rounded = [](float a) {
+    return std::isnan(a) ? 0x7fff : EncodeFloat(ElementType::kBF16, a);
+  };
+  return rounded(AsFloat(x.raw_a)) << 16 | rounded(AsFloat(x.raw_b));
+}
+
 uint64_t HighProduct(In x) {
   if (x.is_signed()) return static_cast<__int128>(x.signed_a()) * x.signed_b() >> x.type().bits;
   return static_cast<unsigned __int128>(x.a()) * x.b() >> x.type().bits;
@@ -241,6 +259,10 @@ const Table& RealOperations() {
       {"sqrt.rn", Each<Real<[](auto a, auto, auto) { return std::sqrt(a); }>>},
       {"min", Each<Real<kExtreme<true>>>},
       {"max", Each<Real<kExtreme<false>>>},
+      {"min.NaN", Each<Real<kExtremeOrNan<true>>>},
+      {"max.NaN", Each<Real<kExtremeOrNan<false>>>},
+      {"rcp.approx.ftz", Each<RoughReciprocal>},
+      {"cvt.rn.bf16x2", Each<PairOfBf16>},
       // The sign and the payload of a NaN are unspecified after these two.
       {"neg", Each<Real<[](auto a, auto, auto) { return -a; }>>},
       {"abs", Each<Real<[](auto a, auto, auto) { return std::abs(a); }>>},
@@ -309,7 +331,7 @@ bool ChooseOperation(absl::Span<const std::string_view> name, PtxInstruction& in
     return instruction.combine != nullptr;
   }
   if (name[0] == "setp") return ChooseComparison(modifiers, instruction);
-  if (name[0] == "cvt") {
+  if (name[0] == "cvt" && name.back() != "bf16x2") {
     instruction.compute =
         instruction.source_type.kind == 'f' ? Each<ConvertReal> : Each<ConvertInteger>;
     return ChooseVariant({{"", kNone},

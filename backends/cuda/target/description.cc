@@ -19,6 +19,7 @@ TargetDescription Describe(const Tuning& tuning) {
       .features = {.has_fma = true,
                    .has_rounding = true,
                    .has_f16_casts = true,
+                   .has_f32_shortcuts = true,
                    .has_wide_integers = false,
                    .sum_block = tuning.passes.sum_block},
       .tuning = tuning.passes,
