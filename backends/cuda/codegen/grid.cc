@@ -86,7 +86,7 @@ void Grid::IfBelow(const Index& index, int64_t limit, Body body) const {
 
 Slots Grid::Exchange(const Types& types, int64_t count) {
   if (std::exchange(has_exchanged_, true) || is_one_block_) builder().Barrier();
-  return {algebra_, builder().Shared(0, Slots::Bytes(types, count)), types, count};
+  return {algebra_, builder().Shared(reserved_bytes_, Slots::Bytes(types, count)), types, count};
 }
 
 Elements Grid::ReadThread(Elements values, Value thread) const {

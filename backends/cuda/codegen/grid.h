@@ -15,7 +15,7 @@ namespace hlod::cuda {
 inline constexpr int64_t kThreads = 256;  // Of every block.
 inline constexpr int64_t kWarp = 32;
 
-// A block's shared memory starts with this much room for Grid::Exchange.
+// Of a block's shared memory, Grid::Exchange may take the first of these.
 inline constexpr int64_t kExchangeBytes = 24 << 10;
 inline constexpr int64_t kSharedBytes = 48 << 10;
 
@@ -56,6 +56,10 @@ class Grid {
   // Which of ScheduleRequest::tiles the grid computes.
   const kernel::Index& tile() const { return tile_; }
 
+  // Keeps Exchange off the start of shared memory. A block takes only what it uses, and the less
+  // that is, the more blocks run at once.
+  void ReserveShared(int64_t bytes) { reserved_bytes_ = bytes; }
+
   // How many the launch needs.
   int64_t blocks() const { return blocks_; }
 
@@ -85,6 +89,7 @@ class Grid {
   bool is_one_block_;
   kernel::Index tile_;
   bool has_exchanged_ = false;
+  int64_t reserved_bytes_ = 0;
   int64_t blocks_ = 1;
 };
 

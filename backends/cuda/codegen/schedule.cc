@@ -53,12 +53,25 @@ int ScheduleRequest::LanesFor(int64_t count) const {
       (stage.kind == StageKind::kReduce ? stage.heroes[0]->operand(0) : stage.outputs[0])->shape;
   const int64_t elements =
       stage.kind == StageKind::kUpdate ? ElementsWritten(stage) : space.element_count();
-  if (elements < tuning.min_vectorized_elements ||
-      CodeSizeOf(fusion, tuning.passes.costs) > tuning.max_vectorized_code_size ||
-      PollsCancelFlag(fusion) || (stage.kind == StageKind::kReduce && stage.is_pinned())) {
+  if (elements < tuning.min_vectorized_elements || PollsCancelFlag(fusion) ||
+      (stage.kind == StageKind::kReduce && stage.is_pinned())) {
     return 1;
   }
-  return static_cast<int>(std::gcd<int64_t>(count, 16 / std::max(ByteWidth(space.type()), 4)));
+  int widest = 0;
+  for (const Shape& shape : ShapesOfBuffers(fusion)) {
+    if (shape.element_count() > elements / 8) widest = std::max(widest, ByteWidth(shape.type()));
+  }
+  int64_t lanes = 16 / std::max(widest > 0 ? widest : ByteWidth(space.type()), 2);
+  const int64_t code_size = CodeSizeOf(fusion, tuning.passes.costs);
+  while (lanes > 1 && lanes * code_size > tuning.max_vectorized_code_size) lanes /= 2;
+  return static_cast<int>(std::gcd(count, lanes));
+}
+
+std::vector<Shape> ShapesOfBuffers(const Instruction& fusion) {
+  std::vector<Shape> shapes;
+  for (const Instruction* operand : fusion.operands) shapes.push_back(operand->shape);
+  for (const Shape& leaf : fusion.shape.Leaves()) shapes.push_back(leaf);
+  return shapes;
 }
 
 Types LeafTypes(const Instruction& instruction) {

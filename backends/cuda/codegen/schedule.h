@@ -46,6 +46,9 @@ Schedule ScheduleReduce(const ScheduleRequest& request);
 Schedule ScheduleScan(const ScheduleRequest& request);
 Schedule ScheduleScatter(const ScheduleRequest& request);
 
+// Those of a fusion's operands, then of its results.
+std::vector<Shape> ShapesOfBuffers(const Instruction& fusion);
+
 // The types of the leaves of its result.
 Types LeafTypes(const Instruction& instruction);
 

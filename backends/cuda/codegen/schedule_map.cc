@@ -2,6 +2,7 @@
 // apart, a block passes a tile through shared memory, so that both sides are coalesced.
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <ranges>
 
@@ -16,9 +17,12 @@ using kernel::Index;
 using kernel::Indices;
 using kernel::StageLowering;
 
-// A row has one element to spare, so that a column lies in 32 different banks.
-constexpr int64_t kTileRow = kWarp + 1;
-constexpr int64_t kTileSlots = kWarp * kTileRow;
+// A tile's row has one element to spare, so that a column lies in different banks.
+constexpr int64_t SlotsOfTile(int64_t side) { return side * (side + 1); }
+
+// Threads that move vectors need a larger tile.
+constexpr int kWideLanes = 4;
+constexpr int64_t kWideSide = 2 * kWarp;
 
 // A transpose's result, with the dimensions that stay together merged.
 struct Turn {
@@ -47,6 +51,8 @@ struct Tiling {
   Turn turn;
   std::vector<const Instruction*> transposes;
   Types types;
+  int64_t side = kWarp;
+  int lanes = 1;
 };
 
 // Of the transposes whose elements go to the same positions in the outputs, those like the last.
@@ -69,13 +75,22 @@ Tiling FindTiling(const ScheduleRequest& request) {
         std::min(turn.sizes[turn.source_minor], turn.sizes.back()) <
             request.tuning.min_transposed_side ||
         (!tiling.transposes.empty() && turn != tiling.turn) ||
-        Slots::Bytes(tiling.types, kTileSlots) + Slots::Bytes({each->type()}, kTileSlots) >
+        Slots::Bytes(tiling.types, SlotsOfTile(kWarp)) +
+                Slots::Bytes({each->type()}, SlotsOfTile(kWarp)) >
             kExchangeBytes) {
       continue;
     }
     tiling.turn = turn;
     tiling.transposes.push_back(each);
     tiling.types.push_back(each->type());
+  }
+  if (tiling.transposes.empty()) return tiling;
+  const Dims sides = {tiling.turn.sizes[tiling.turn.source_minor], tiling.turn.sizes.back()};
+  if (request.LanesFor(std::gcd(sides[0], sides[1])) >= kWideLanes &&
+      std::ranges::min(sides) >= kWideLanes * request.tuning.min_transposed_side &&
+      Slots::Bytes(tiling.types, SlotsOfTile(kWideSide)) <= kExchangeBytes) {
+    tiling.side = kWideSide;
+    tiling.lanes = kWideLanes;
   }
   return tiling;
 }
@@ -85,22 +100,27 @@ void EmitTiles(const Tiling& tiling, Grid& grid, StageLowering& lowering) {
   const Dims& sizes = tiling.turn.sizes;
   const int64_t read = tiling.turn.source_minor;
   const int64_t written = std::ssize(sizes) - 1;
+  const int64_t side = tiling.side;
+  const int64_t rows_at_once = kThreads * tiling.lanes / side;
   Dims tiles = sizes;
-  for (int64_t dim : {read, written}) tiles[dim] = CeilDiv(sizes[dim], kWarp);
+  for (int64_t dim : {read, written}) tiles[dim] = CeilDiv(sizes[dim], side);
 
   grid.ForEachBlock(Product(tiles), [&](const Index& block) {
     const Indices tile = algebra.Delinearize(block, tiles);
-    const Slots shared = grid.Exchange(tiling.types, kTileSlots);
-    const auto [warp, lane] = algebra.DivMod(grid.thread(), kWarp);
+    const Slots shared = grid.Exchange(tiling.types, SlotsOfTile(side));
+    const auto [first_row, vector] = algebra.DivMod(grid.thread(), side / tiling.lanes);
+    const Index lane = algebra.Lane(tiling.lanes);
+    const Index column = vector * tiling.lanes + lane;
 
-    // Visits the tile with each warp along one dimension. `row` counts along the other.
+    // Visits the tile with neighbouring threads along one dimension. `row` counts along the other.
     auto sweep = [&](int64_t along, int64_t across, auto visit) {
       Indices at = tile;
-      grid.IfBelow(tile[along] * kWarp + lane, sizes[along], [&](const Index& x) {
-        at[along] = x;
-        algebra.For(kWarp * kWarp / kThreads, [&](const Index& trip) {
-          const Index row = trip * (kThreads / kWarp) + warp;
-          grid.IfBelow(tile[across] * kWarp + row, sizes[across], [&](const Index& y) {
+      const Index wanted = tile[along] * (side / tiling.lanes) + vector;
+      grid.IfBelow(wanted, sizes[along] / tiling.lanes, [&](const Index& x) {
+        at[along] = x * tiling.lanes + lane;
+        algebra.For(side / rows_at_once, [&](const Index& trip) {
+          const Index row = trip * rows_at_once + first_row;
+          grid.IfBelow(tile[across] * side + row, sizes[across], [&](const Index& y) {
             at[across] = y;
             visit(row, [&](const Dims& shape) { return algebra.Reshape(at, sizes, shape); });
           });
@@ -111,11 +131,11 @@ void EmitTiles(const Tiling& tiling, Grid& grid, StageLowering& lowering) {
       Elements values;
       for (const Instruction* x : tiling.transposes)
         values.push_back(lowering.At(x, coordinates(x->shape.dims())));
-      shared.Store(row * kTileRow + lane, values);
+      shared.Store(row * (side + 1) + column, values);
     });
     grid.builder().Barrier();
     sweep(written, read, [&](const Index& row, auto coordinates) {
-      const Elements values = shared.Load(lane * kTileRow + row);
+      const Elements values = shared.Load(column * (side + 1) + row);
       for (size_t i = 0; i < values.size(); ++i) {
         lowering.Bind(tiling.transposes[i], coordinates(tiling.transposes[i]->shape.dims()),
                       {values[i]});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <optional>
 
 #include "backends/cuda/codegen/schedule.h"
@@ -19,30 +20,53 @@ using kernel::Index;
 using kernel::Indices;
 using kernel::StageLowering;
 
+constexpr int64_t kMaxTestedTrips = 4;
+
 struct Teams {
   int64_t results = 1;
   int64_t terms = 1;
   bool along_rows = true;  // Whether a team's threads are neighbours, or those of different teams.
-  int lanes = 1;
+  int lanes = 1;           // Adjacent terms of a row, or else adjacent results, for each thread.
   int64_t members = 1;
   int64_t parts = 1;
 
-  int64_t vectors() const { return terms / lanes; }
+  int64_t count() const { return along_rows ? results : results / lanes; }
+  int64_t vectors() const { return along_rows ? terms / lanes : terms; }
   int64_t per_block() const { return kThreads / members; }
 };
 
 Teams WithMembers(Teams teams, const ScheduleRequest& request) {
   // A warp should read a run of elements: those of one row, or one each of 32 columns.
   const auto columns =
-      static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(teams.results, kWarp)));
+      static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min(teams.count(), kWarp)));
   const int64_t least = teams.along_rows && !request.is_embedded ? kWarp : 1;
   const int64_t most = teams.along_rows ? kThreads : kThreads / columns;
   while (teams.members < least && 2 * teams.members <= teams.vectors()) teams.members *= 2;
-  while (teams.members < most && teams.results * teams.members < request.ample_threads() &&
+  while (teams.members < most && teams.count() * teams.members < request.ample_threads() &&
          2 * teams.members * request.tuning.min_terms <= teams.terms) {
     teams.members *= 2;
   }
   return teams;
+}
+
+// Of all reductions of the stage, one after another.
+Types TypesOfTotals(const Stage& stage) {
+  Types types;
+  for (const Instruction* hero : stage.heroes)
+    std::ranges::copy(LeafTypes(*hero), std::back_inserter(types));
+  return types;
+}
+
+Elements Joined(const std::vector<Elements>& totals) {
+  Elements all;
+  for (const Elements& total : totals) all.insert(all.end(), total.begin(), total.end());
+  return all;
+}
+
+std::vector<Elements> ValuesOf(const std::vector<Accumulator>& totals) {
+  std::vector<Elements> values;
+  std::ranges::transform(totals, std::back_inserter(values), &Accumulator::Get);
+  return values;
 }
 
 Elements OneLane(const Elements& x, int lane) {
@@ -74,14 +98,18 @@ class Reduction {
   void Emit(const Teams& teams, Visit visit, Finish finish);
 
   void TakeTerm(const Index& result, const Index& term, const std::vector<Accumulator>& totals);
+  void TakeTotals(const Elements& joined, const std::vector<Accumulator>& totals);
   void StoreResult(const Index& result, const std::vector<Elements>& totals);
 
  private:
   std::optional<Literal> IdentityFor(const Instruction& hero) const {
     return is_reordered_ ? kernel::IdentityFor(hero) : std::nullopt;
   }
+  std::vector<Accumulator> NewTotals(int lanes);
   Elements MergeTeam(const Teams& teams, const Index& member, const Instruction& hero,
                      const Elements& own);
+  void MergeColumns(const Teams& teams, const Index& group, const Index& part, const Elements& own,
+                    Finish finish);
 
   const Index first_;
   Grid& grid_;
@@ -90,6 +118,18 @@ class Reduction {
   const std::vector<const Instruction*>& heroes_;
   bool is_reordered_;
 };
+
+std::vector<Accumulator> Reduction::NewTotals(int lanes) {
+  std::vector<Accumulator> totals;
+  for (const Instruction* hero : heroes_) {
+    const std::optional<Literal> identity = IdentityFor(*hero);
+    totals.emplace_back(grid_.builder(),
+                        identity ? Elements{ConstantElement(grid_.builder(), *identity)}
+                                 : lowering_.InitialValues(*hero),
+                        lanes);
+  }
+  return totals;
+}
 
 // The result holds in the team's first member.
 Elements Reduction::MergeTeam(const Teams& teams, const Index& member, const Instruction& hero,
@@ -118,33 +158,56 @@ Elements Reduction::MergeTeam(const Teams& teams, const Index& member, const Ins
   return whole.Get();
 }
 
+// For teams with several results each. Each result goes to a thread of its own.
+void Reduction::MergeColumns(const Teams& teams, const Index& group, const Index& part,
+                             const Elements& own, Finish finish) {
+  const int64_t width = teams.per_block() * teams.lanes;
+  const Slots shared = grid_.Exchange(TypesOfTotals(lowering_.stage()), kThreads * teams.lanes);
+  shared.Store(grid_.thread() * teams.lanes + algebra_.Lane(teams.lanes), own);
+  grid_.builder().Barrier();
+  algebra_.For(CeilDiv(width, kThreads), [&](const Index& trip) {
+    grid_.IfBelow(trip * kThreads + grid_.thread(), width, [&](const Index& column) {
+      grid_.IfBelow(group * width + column, teams.results, [&](const Index& result) {
+        const std::vector<Accumulator> totals = NewTotals(1);
+        algebra_.For(teams.members, [&](const Index& member) {
+          TakeTotals(shared.Load(member * width + column), totals);
+        });
+        finish(result, part, ValuesOf(totals));
+      });
+    });
+  });
+}
+
 void Reduction::Emit(const Teams& teams, Visit visit, Finish finish) {
-  const int64_t groups = CeilDiv(teams.results, teams.per_block());
+  const int64_t groups = CeilDiv(teams.count(), teams.per_block());
   grid_.ForEachBlock(groups * teams.parts, [&](const Index& block) {
     const auto [part, group] = algebra_.DivMod(block, groups);
     const auto [major, minor] =
         algebra_.DivMod(grid_.thread(), teams.along_rows ? teams.members : teams.per_block());
     const Index& member = teams.along_rows ? minor : major;
     const Index team = group * teams.per_block() + (teams.along_rows ? major : minor);
+    const auto in_lanes = [&](const Index& x) {
+      return x * teams.lanes + algebra_.Lane(teams.lanes);
+    };
 
-    std::vector<Accumulator> totals;
-    for (const Instruction* hero : heroes_) {
-      const std::optional<Literal> identity = IdentityFor(*hero);
-      totals.emplace_back(grid_.builder(),
-                          identity ? Elements{ConstantElement(grid_.builder(), *identity)}
-                                   : lowering_.InitialValues(*hero),
-                          teams.lanes);
-    }
-    grid_.IfBelow(team, teams.results, [&](const Index& result) {
+    const std::vector<Accumulator> totals = NewTotals(teams.lanes);
+    grid_.IfBelow(team, teams.count(), [&](const Index& own) {
       auto take_vector = [&](const Index& trip) {
         grid_.IfBelow((trip * teams.parts + part) * teams.members + member, teams.vectors(),
                       [&](const Index& vector) {
-                        visit(result, vector * teams.lanes + algebra_.Lane(teams.lanes), totals);
+                        if (teams.along_rows) return visit(own, in_lanes(vector), totals);
+                        visit(in_lanes(own), vector, totals);
                       });
       };
-      kernel::ForEachTerm(algebra_, CeilDiv(teams.vectors(), teams.members * teams.parts), heroes_,
-                          totals, take_vector);
+      // ptxas overlaps the loads of several trips only if no test stands between them.
+      const int64_t trips = CeilDiv(teams.vectors(), teams.members * teams.parts);
+      const int64_t looped =
+          trips > kMaxTestedTrips ? teams.vectors() / (teams.members * teams.parts) : trips;
+      kernel::ForEachTerm(algebra_, looped, heroes_, totals, take_vector);
+      if (looped < trips) take_vector(looped);
     });
+    if (!teams.along_rows && teams.lanes > 1)
+      return MergeColumns(teams, group, part, Joined(ValuesOf(totals)), finish);
     std::vector<Elements> merged;
     merged.reserve(totals.size());
     for (size_t i = 0; i < totals.size(); ++i)
@@ -173,6 +236,14 @@ void Reduction::TakeTerm(const Index& result, const Index& term,
   });
 }
 
+void Reduction::TakeTotals(const Elements& joined, const std::vector<Accumulator>& totals) {
+  const kernel::Element* next = joined.begin();
+  for (size_t i = 0; i < totals.size(); ++i) {
+    const kernel::Element* first = std::exchange(next, next + heroes_[i]->shape.leaf_count());
+    totals[i].Set(lowering_.MergeInAnyOrder(*heroes_[i], totals[i].Get(), {first, next}));
+  }
+}
+
 void Reduction::StoreResult(const Index& result, const std::vector<Elements>& totals) {
   const Dims& result_sizes = LeafSizes(*heroes_[0]);
   const Indices at = algebra_.Delinearize(first_ + result, result_sizes);
@@ -196,10 +267,16 @@ Teams TeamsFor(const ScheduleRequest& request) {
   int64_t minor = input.rank() - 1;
   while (input.dim(minor) == 1) --minor;
   teams.along_rows = std::ranges::count(hero.dimensions, minor) > 0;
-  if (teams.along_rows && teams.terms >= kWarp * request.tuning.min_terms)
+  if (!teams.along_rows) {
+    teams.lanes = request.LanesFor(std::gcd(teams.results, input.dim(minor)));
+    while (teams.lanes > 1 &&
+           Slots::Bytes(TypesOfTotals(request.stage), kThreads * teams.lanes) > kExchangeBytes)
+      teams.lanes /= 2;
+  } else if (teams.terms >= kWarp * request.tuning.min_terms) {
     teams.lanes = request.LanesFor(teams.terms);
+  }
   teams = WithMembers(teams, request);
-  const int64_t parts = std::min({request.ample_threads() / (teams.results * teams.members),
+  const int64_t parts = std::min({request.ample_threads() / (teams.count() * teams.members),
                                   teams.vectors() / (teams.members * request.tuning.min_terms),
                                   request.tuning.max_parts});
   if (!request.is_embedded && parts >= request.tuning.min_parts) teams.parts = parts;
@@ -210,18 +287,15 @@ Teams TeamsFor(const ScheduleRequest& request) {
 
 Schedule ScheduleReduce(const ScheduleRequest& request) {
   const Teams teams = TeamsFor(request);
-  Types types;
-  for (const Instruction* hero : request.stage.heroes)
-    std::ranges::copy(LeafTypes(*hero), std::back_inserter(types));
+  const Types types = TypesOfTotals(request.stage);
   const int64_t partials = teams.results * teams.parts;
 
   auto over_terms = [=](Grid& grid, StageLowering& lowering, BufferId workspace) {
     Reduction reduction(grid, lowering, teams.results);
     auto finish = [&](const Index& result, const Index& part, const std::vector<Elements>& totals) {
       if (teams.parts == 1) return reduction.StoreResult(result, totals);
-      Elements all;
-      for (const Elements& total : totals) all.insert(all.end(), total.begin(), total.end());
-      Slots(grid.algebra(), workspace, types, partials).Store(result * teams.parts + part, all);
+      Slots(grid.algebra(), workspace, types, partials)
+          .Store(result * teams.parts + part, Joined(totals));
     };
     reduction.Emit(teams, std::bind_front(&Reduction::TakeTerm, &reduction), finish);
   };
@@ -232,14 +306,8 @@ Schedule ScheduleReduce(const ScheduleRequest& request) {
     Reduction reduction(grid, lowering, teams.results);
     auto visit = [&](const Index& result, const Index& part,
                      const std::vector<Accumulator>& totals) {
-      const Elements all =
-          Slots(grid.algebra(), workspace, types, partials).Load(result * teams.parts + part);
-      const kernel::Element* next = all.begin();
-      for (size_t i = 0; i < totals.size(); ++i) {
-        const Instruction& hero = *lowering.stage().heroes[i];
-        const kernel::Element* first = std::exchange(next, next + hero.shape.leaf_count());
-        totals[i].Set(lowering.MergeInAnyOrder(hero, totals[i].Get(), {first, next}));
-      }
+      const Slots slots(grid.algebra(), workspace, types, partials);
+      reduction.TakeTotals(slots.Load(result * teams.parts + part), totals);
     };
     reduction.Emit(mergers, visit,
                    [&](const Index& result, const Index&, const std::vector<Elements>& totals) {

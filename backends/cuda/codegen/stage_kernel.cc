@@ -77,13 +77,6 @@ class BlockLoopEmitter final : public LoopEmitter {
 
 }  // namespace
 
-std::vector<Shape> ShapesOfBuffers(const Instruction& fusion) {
-  std::vector<Shape> shapes;
-  for (const Instruction* operand : fusion.operands) shapes.push_back(operand->shape);
-  for (const Shape& leaf : fusion.shape.Leaves()) shapes.push_back(leaf);
-  return shapes;
-}
-
 std::vector<bool> WhichAreExclusive(absl::Span<const BufferNumber> buffers,
                                     const BufferAssignment& assignment) {
   std::vector<bool> is_exclusive(buffers.size(), true);

@@ -12,9 +12,6 @@
 
 namespace hlod::cuda {
 
-// Those of a fusion's operands, then of its results.
-std::vector<Shape> ShapesOfBuffers(const Instruction& fusion);
-
 // For each buffer, whether none of the others lies at its place, as a result may over an operand.
 std::vector<bool> WhichAreExclusive(absl::Span<const BufferNumber> buffers,
                                     const BufferAssignment& assignment);

@@ -66,7 +66,7 @@ absl::StatusOr<kernel::Kernel> BuildTileKernel(const Instruction& fusion, const 
       return {arguments[std::ranges::find(layout.arguments, buffer) - layout.arguments.begin()]};
     const Index first = tile * (shape.element_count() / count);
     if (layout.is_in_shared_memory())
-      return {builder.Shared(kExchangeBytes + location.offset, shape.byte_size() / count), first};
+      return {builder.Shared(location.offset, shape.byte_size() / count), first};
     const int64_t width = ByteWidth(shape.type());
     return {workspace, first - tile * (layout.bytes / width) - location.offset / width};
   };
@@ -80,6 +80,7 @@ absl::StatusOr<kernel::Kernel> BuildTileKernel(const Instruction& fusion, const 
     for (const Shape& shape : ShapesOfBuffers(*stage))
       arrays.push_back(array_of(buffers[arrays.size()], shape));
     Grid grid(algebra, true, tile);
+    if (layout.is_in_shared_memory()) grid.ReserveShared(layout.bytes);
     builder.Barrier();
     HLOD_RETURN_IF_ERROR(EmitLaunch(*stage, schedule.launches[0], grid, std::move(arrays), {}));
   }
