@@ -186,6 +186,22 @@ TEST(RotateShortAxes, PutsTheLongAxisLast) {
   EXPECT_THAT(Only(module, kMultiply)->shape.dims(), ElementsAre(64, 3, 64));
 }
 
+TEST(SelectOneHots, SparesTheArrayOnlyWhereAPassFollows) {
+  const std::string picked = R"(
+      labels = s32[4,1] parameter(0)
+      u = f32[4] parameter(1)
+      total = f32[4,9] parameter(2)
+      zeros = f32[4,9] broadcast(zero), dimensions={}
+      hot = f32[4,9] scatter(zeros, labels, u), update_window_dims={}, inserted_window_dims={1},
+        scatter_dims_to_operand_dims={1}, input_batching_dims={0},
+        scatter_indices_batching_dims={0}, index_vector_dim=1, to_apply=sum
+      )";
+  ExpectRoot("select-one-hots", picked + "e = f32[4,9] abs(total) r = f32[4,9] add(e, hot)",
+             "add(abs, select(compare(broadcast, iota), broadcast(add), broadcast))");
+  EXPECT_FALSE(
+      Changes(PassNamed("select-one-hots"), Entry(picked + "r = f32[4,9] add(total, hot)")));
+}
+
 TEST(SplitReductions, SplitsALongSum) {
   ExpectRoot("split-reductions",
              "x = f32[65536] parameter(0) r = f32[] reduce(x, one), dimensions={0}, to_apply=sum",

@@ -8,6 +8,7 @@
 #include "compiler/memory/schedule.h"
 #include "compiler/passes/canonicalize/canonicalize_sorts.h"
 #include "compiler/passes/canonicalize/narrow_positions.h"
+#include "compiler/passes/canonicalize/select_one_hots.h"
 #include "compiler/passes/canonicalize/widen_scatter_sums.h"
 #include "compiler/passes/expand/expand.h"
 #include "compiler/passes/expand/expand_collectives.h"
@@ -71,6 +72,7 @@ std::vector<Phase> PhasesFor(const TargetDescription& target) {
       {"defer-loop-products", DeferLoopProducts}, prune_loop_state,
   };
   const Passes canonicalize = Join({
+      {{"select-one-hots", SelectOneHots}},
       {{"sink-sums", SinkSums}, {"shrink-sums", ShrinkSums}, {"shrink-selects", ShrinkSelects}},
       {{"map-loops", MapLoops}},
       target.canonicalize,

@@ -139,6 +139,8 @@ class Generator {
   Opcode DrawReducer(Value& x, int64_t terms);
 
   // rare.cc: what has a pass or a library routine of its own.
+  void OneHot();
+  void GroupedScores();
   void Bitcast();
   void Fourier();
   void RandomBits();

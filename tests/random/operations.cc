@@ -44,6 +44,8 @@ void Generator::AddOperation() {
       {&G::Stencil, 1},
       {&G::PowerIteration, 1},
       {&G::SumOrChoiceOfUpdates, 3},
+      {&G::OneHot, 1},
+      {&G::GroupedScores, 1},
       {&G::Bitcast, 1},
       {&G::Fourier, 1},
       {&G::RandomBits, 1},

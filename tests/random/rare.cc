@@ -15,6 +15,36 @@ Generator::Value Generator::SmallWholes(const Shape& shape) {
   return {b().Convert(Like(shape.WithType(kS4)).instruction, shape.type()), 8};
 }
 
+// One update in each line of a constant array, and then a pass over all of it.
+void Generator::OneHot() {
+  const Shape shape(OneOf({kF32, kBF16, kS32}), DrawDims(Between(1, 3)));
+  if (shape.element_count() == 0) return;
+  const int64_t along = Below(shape.rank());
+  const Dims across = OtherDims(shape.rank(), {along});
+  const Dims lines = Pick(shape.dims(), across);
+  Instruction scatter(Opcode::kScatter, shape,
+                      {b().FullInt(shape, Below(3)), Index(shape.dim(along) - 1, lines),
+                       SmallWholes({shape.type(), lines}).instruction});
+  scatter.mutable_attributes().indexing = {.collapsed = {along},
+                                           .index_map = {along},
+                                           .operand_batching = across,
+                                           .indices_batching = Sequence(std::ssize(lines)),
+                                           .index_vector_dim = std::ssize(lines)};
+  scatter.called = {
+      AddReducer(case_.module, OneOf({Opcode::kAdd, Opcode::kMaximum}), shape.type())};
+  Keep({b().Unary(Opcode::kNegate, b().Add(std::move(scatter))), 16});
+}
+
+// As attention has them where several heads share their keys.
+void Generator::GroupedScores() {
+  const int64_t groups = Between(1, 3);
+  const int64_t depth = Between(1, 3);
+  Instruction* queries =
+      SmallWholes({kF32, {groups, Between(3, 9), Between(2, 3), depth}}).instruction;
+  Instruction* keys = SmallWholes({kF32, {groups, Between(3, 9), depth}}).instruction;
+  Keep({b().Transpose(b().Dot(queries, keys, {{0}, {0}, {3}, {2}}), {0, 2, 1, 3}), 256});
+}
+
 void Generator::Bitcast() {
   const Value x = Any();
   if (BitWidth(x.type()) < 8) return;
