@@ -172,7 +172,11 @@ struct PassTuning {
     int64_t max_repeated_work = 3;            // For an array with several users,
     int64_t max_repeated_read_percent = 125;  // if it loads no more than this share of its size.
     int64_t max_rebroadcast_work = 4;  // For index arithmetic that a broadcast reads many times.
+    int64_t max_repadded_work = 0;     // For a pad that is read so. Its own test counts as 1.
     int64_t max_joined_work = 2;       // For a concatenation, which computes all of its parts.
+
+    // If 1, each user of a conversion to a wider type converts for itself.
+    int64_t stores_narrow = 0;
 
     // A value this large is computed anew by each user, if its inputs are much smaller.
     int64_t min_recomputed_bytes = 32 << 20;

@@ -49,6 +49,8 @@ inline constexpr PassTuning kEagerPasses = {
                  .max_narrow_terms = 1},
     .fusion = {.max_expression_size = 12,
                .max_unrolled_size = 12,
+               .max_repadded_work = 1,
+               .stores_narrow = 1,
                .min_recomputed_bytes = 256,
                .min_recomputed_growth = 2,
                .max_prolonged_bytes = 1024,

@@ -9,9 +9,13 @@ namespace hlod::cuda {
 
 // When each schedule starts to pay. Tests lower these, to reach every schedule with small arrays.
 struct Tuning {
-  // A launch costs as much as many thousands of multiplications, so more products are fused.
-  PassTuning passes = {
-      .products = {.min_library_multiplications = 32'769, .max_counted_batch = 16}};
+  // A launch costs as much as many thousands of multiplications, so more products are fused. A
+  // store and a load cost as much as dozens of operations, so more values are computed again.
+  PassTuning passes = {.products = {.min_library_multiplications = 32'769, .max_counted_batch = 16},
+                       .fusion = {.max_expression_size = 320,
+                                  .max_repeated_work = 10,
+                                  .max_repadded_work = 1,
+                                  .stores_narrow = 1}};
 
   // Enough to keep the memory of an A100 or an H100 busy.
   int64_t ample_threads = 128 * 1024;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -6,6 +7,7 @@
 #include "compiler/passes/expand/expand.h"
 #include "compiler/rewrite/formula.h"
 #include "compiler/rewrite/lift.h"
+#include "compiler/rewrite/patterns.h"
 
 namespace hlod {
 namespace {
@@ -88,13 +90,18 @@ Instruction* ExpandSelectAndScatter(const Instruction& instruction, int64_t max_
         .collapsed = {0}, .index_map = {0}, .index_vector_dim = 1};
     return b.Reshape(b.Add(std::move(scatter)), shape.dims());
   }
+  // With an identity, each partial result has one user, and so needs no buffer.
+  const std::optional<Opcode> opcode = AsCommutativeReducer(*instruction.called[1]);
+  const std::optional<Literal> identity = opcode ? IdentityOf(*opcode, shape.type()) : std::nullopt;
   for (Odometer step(overlaps); !step.done(); step.Next()) {
     Dims back = overlaps;
     for (int64_t dim = 0; dim < shape.rank(); ++dim) back[dim] -= 1 + step[dim];
     const Term hit =
         positions.Is(Direction::kEq, UnderWindows(winners, b.Int(index, -1), instruction, back, b));
     Instruction* update = UnderWindows(source, b.Int(source->type(), 0), instruction, back, b);
-    result = b.Select(hit, ApplyToArrays(*instruction.called[1], {result, update}, b), result);
+    result = identity ? b.Binary(*opcode, result, b.Select(hit, update, b.Constant(*identity)))
+                      : b.Select(hit, ApplyToArrays(*instruction.called[1], {result, update}, b),
+                                 result);
   }
   return result;
 }

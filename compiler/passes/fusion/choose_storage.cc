@@ -119,6 +119,7 @@ class Chooser {
  private:
   bool IsTiny(const Instruction& x) const { return ElementCount(x) <= limits_.max_tiny_elements; }
 
+  bool IsFree(const Instruction& instruction) const;
   void DemandOperands(const Instruction& user);
   void DemandOperand(const Instruction& user, int64_t position, bool is_fusible);
 
@@ -141,6 +142,13 @@ class Chooser {
   std::vector<Demand> demands_;
   std::vector<Expression> expressions_;
 };
+
+// Its operand is then stored in its place.
+bool Chooser::IsFree(const Instruction& instruction) const {
+  return IsView(instruction) ||
+         (instruction.opcode == Opcode::kConvert && limits_.stores_narrow != 0 &&
+          BitWidth(instruction.operand(0)->type()) < BitWidth(instruction.type()));
+}
 
 void Chooser::DemandOperands(const Instruction& user) {
   const bool is_fusible = IsFusible(user, target_);
@@ -168,7 +176,7 @@ void Chooser::DemandOperand(const Instruction& user, int64_t position, bool is_f
   demand.last_user = std::max(demand.last_user, user.id);
   demand.in_memory |= !is_fusible;
   demand.repeated |= Repeats(user, position);
-  if (!IsView(user)) {
+  if (!IsFree(user)) {
     demand.AddUses(is_counted ? 0 : 1);
     demand.copies = std::max(demand.copies, UnrolledCopies(user));
     return;
@@ -181,6 +189,7 @@ void Chooser::DemandOperand(const Instruction& user, int64_t position, bool is_f
 }
 
 int64_t Chooser::OwnWork(const Instruction& instruction) const {
+  if (IsFree(instruction)) return 0;
   if (IsCostly(instruction.opcode) && IsElementwise(instruction.opcode))
     return target_.tuning.costs.costly_work;
   if (IsElementwise(instruction.opcode) || instruction.opcode == Opcode::kReduce) return 1;
@@ -257,6 +266,7 @@ bool Chooser::IsCheapToRepeat(const Instruction& instruction, const Expression& 
     const bool is_index_arithmetic = expression.reads == 0 || (IsInteger(instruction.type()) &&
                                                                instruction.opcode != Opcode::kPad);
     return expression.work == 0 ||
+           (instruction.opcode == Opcode::kPad && expression.work <= limits_.max_repadded_work) ||
            (is_index_arithmetic && expression.work <= limits_.max_rebroadcast_work);
   }
   return expression.work <= limits_.max_repeated_work &&
@@ -277,7 +287,7 @@ bool Chooser::IsWorthInlining(const Instruction& instruction, const Expression& 
       WouldReadAfterUpdate(instruction, expression) || IsWorthTransposing(instruction)) {
     return false;
   }
-  if (IsView(instruction) || instruction.operands.empty()) return true;
+  if (IsFree(instruction) || instruction.operands.empty()) return true;
 
   const Demand& demand = demands_[instruction.id];
   if (demand.in_memory) return false;
