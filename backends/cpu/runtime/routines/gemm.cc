@@ -18,13 +18,12 @@
 namespace hlod::cpu {
 namespace {
 
-constexpr int64_t kBlockRows = 32 * kTileRows;
 constexpr int64_t kMaxBlocksInOneSum = 256;
 
 struct alignas(64) PackedBlocks {
-  char a[kBlockRows * kMaxDepth * 8 + 64];
+  char a[kFewRows * kMaxDepth * 8 + 64];
   char b[kBlockBytes * kMaxDepth];
-  char c[kBlockRows * kBlockBytes];  // For MultiplyInSlabs.
+  char c[kFewRows * kBlockBytes];  // For MultiplyInSlabs.
 };
 
 PackedBlocks& ThreadBlocks() {
@@ -78,19 +77,25 @@ int64_t PackedBytes(const RightOperand& b, int64_t panel_columns, int64_t elemen
   return CeilDiv(b.columns, panel_columns) * panel_columns * b.depth * element_bytes;
 }
 
-// The blocks of a product of very few rows are this many times as wide, and as much shallower.
-int64_t WideningFor(const Gemm& gemm, int64_t element_bytes) {
-  constexpr int64_t kWidening = 4;
-  const bool widens = gemm.rows <= kVeryFewRows && gemm.b_column_stride == 1 && !gemm.is_pinned &&
-                      gemm.kept.bytes == 0 && gemm.columns * element_bytes > kBlockBytes &&
-                      gemm.depth <= kMaxBlocksInOneSum * kMaxDepth / kWidening;
-  if (!widens) return 1;
-  return gemm.columns * element_bytes > 2 * kBlockBytes ? kWidening : 2;
+// How many times as wide, and as much shallower, the blocks of b are. With very few rows the time
+// goes into reading b, which is fastest in long runs. Otherwise a panel should fit the L1 cache, as
+// long as c, which is then visited more often, fits L2. A kept copy must suit any number of rows.
+int64_t WideningFor(const Gemm& gemm, int64_t element_bytes, int64_t panel_bytes) {
+  constexpr int64_t kMostWidening = 4;
+  constexpr int64_t kMaxPanelBytes = 32 << 10;
+  constexpr int64_t kMaxResultBytes = 1 << 20;
+  if (gemm.is_pinned || gemm.depth > kMaxBlocksInOneSum * kMaxDepth / kMostWidening) return 1;
+  const int64_t row_bytes = gemm.columns * element_bytes;
+  const int64_t to_fit = CeilDiv(kMaxDepth * panel_bytes, kMaxPanelBytes);
+  if (gemm.kept.bytes > 0) return to_fit;
+  if (gemm.rows <= kVeryFewRows && gemm.b_column_stride == 1 && row_bytes > kBlockBytes)
+    return row_bytes > 2 * kBlockBytes ? kMostWidening : 2;
+  return gemm.rows > 4 * kTileRows && gemm.rows * row_bytes <= kMaxResultBytes ? to_fit : 1;
 }
 
-// Hands out the panels of b, each kWidth columns wide, from one of three places: where b lies, a
-// block that is packed as its turn comes, or a packed copy of all of b that is
-// kept for later products.
+// Hands out the panels of b, each kWidth columns wide, from one of four places: where b lies, a
+// panel that is packed as its turn comes and so never leaves L1, a packed block that several blocks
+// of rows share, or a packed copy of all of b that is kept for later products.
 template <typename T, int64_t kWidth>
 class Panels {
  public:
@@ -124,15 +129,19 @@ class Panels {
     const T* source =
         static_cast<const T*>(gemm_.b) + k * gemm_.b_depth_stride + j * gemm_.b_column_stride;
     if (!is_packed_) return {source, gemm_.b_depth_stride};
-    const int64_t within_block = j % block_columns_;
     T* block = reinterpret_cast<T*>(ThreadBlocks().b);
+    if (!is_kept_ && (gemm_.rows <= kFewRows || gemm_.columns > block_columns_)) {
+      PackColumns<T, kWidth>(source, gemm_.b_depth_stride, gemm_.b_column_stride, depth,
+                             std::min(kWidth, gemm_.columns - j), block);
+      return {block, kWidth};
+    }
+    const int64_t within_block = j % block_columns_;
     if (is_kept_) {
       const int64_t padded_columns = CeilDiv(gemm_.columns, kWidth) * kWidth;
       block =
           reinterpret_cast<T*>(gemm_.kept.memory) + k * padded_columns + (j - within_block) * depth;
     }
-    const bool stays_packed = is_kept_ || gemm_.columns <= block_columns_;
-    if (within_block == 0 && !was_kept_ && (is_first_row_block || !stays_packed)) {
+    if (within_block == 0 && !was_kept_ && is_first_row_block) {
       PackColumns<T, kWidth>(source, gemm_.b_depth_stride, gemm_.b_column_stride, depth,
                              std::min(block_columns_, gemm_.columns - j), block);
     }
@@ -157,7 +166,7 @@ class Panels {
 //        +----+----+        +--+--+--+
 template <typename T, int kBytes, int kVectors, typename Terms>
 HLOD_INLINE void Multiply(const Gemm& gemm) {
-  const int64_t widening = WideningFor(gemm, sizeof(T));
+  const int64_t widening = WideningFor(gemm, sizeof(T), int64_t{kVectors} * kBytes);
   const int64_t block_columns = widening * kBlockBytes / int64_t{sizeof(T)};
   constexpr int64_t kWidth = int64_t{kVectors} * kBytes / sizeof(T);
   const ScopedFloatMode mode(ScopedFloatMode::kFlushSubnormals);
@@ -166,8 +175,8 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
   const bool packs_a = gemm.a_depth.back().stride * sizeof(T) > 256;  // As for IsSpread.
   const Panels<T, kWidth> panels(gemm, block_columns);
   const int64_t depth_step = EvenStep(gemm.depth, kMaxDepth / widening, 8);
-  const int64_t row_step = EvenStep(gemm.rows, kBlockRows, kTileRows);
-  int64_t row_offsets[kBlockRows];
+  const int64_t row_step = EvenStep(gemm.rows, kFewRows, kTileRows);
+  int64_t row_offsets[kFewRows];
   int64_t depth_offsets[kMaxDepth];
   Prefetcher prefetcher;
   const RightOperand b = {gemm.depth, gemm.columns, gemm.b_depth_stride, gemm.b_column_stride};
@@ -274,7 +283,7 @@ void MultiplyInSlabs(const Gemm& whole) {
   auto add_slab = [&](int64_t k, int64_t i, int64_t j) {
     slab.first_row = whole.first_row + i;
     slab.first_depth = k;
-    slab.rows = std::min(kBlockRows, whole.rows - i);
+    slab.rows = std::min(kFewRows, whole.rows - i);
     slab.columns = std::min(kBlockColumns, whole.columns - j);
     slab.depth = std::min(slab_depth, whole.depth - k);
     slab.b = static_cast<const T*>(whole.b) + k * whole.b_depth_stride + j * whole.b_column_stride;
@@ -286,7 +295,7 @@ void MultiplyInSlabs(const Gemm& whole) {
     }
   };
   for (int64_t k = 0; k < whole.depth; k += slab_depth) {
-    for (int64_t i = 0; i < whole.rows; i += kBlockRows) {
+    for (int64_t i = 0; i < whole.rows; i += kFewRows) {
       for (int64_t j = 0; j < whole.columns; j += kBlockColumns) add_slab(k, i, j);
     }
   }

@@ -16,10 +16,13 @@ namespace hlod::cpu {
 inline constexpr int kTileRows = 6;
 inline constexpr int64_t kMaxPanelColumns = 64;
 
-// A panel of b (a register tile's columns, kMaxDepth deep) stays in L1 while the rows of a block of
-// a stream past it from L2.
+// A panel of b (a register tile's columns, up to kMaxDepth deep) stays in L1 while the rows of a
+// block of a stream past it from L2.
 inline constexpr int64_t kMaxDepth = 256;
 inline constexpr int64_t kBlockBytes = 512;  // Of a row of b that is packed at once.
+
+// The rows of such a block. Fewer than this pack each panel of b once.
+inline constexpr int64_t kFewRows = 43 * kTileRows;
 
 // With no more rows than this, the time goes into reading b, which is fastest in long runs.
 inline constexpr int64_t kVeryFewRows = 11 * kTileRows;

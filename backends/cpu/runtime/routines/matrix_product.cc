@@ -17,7 +17,6 @@ constexpr double kCyclesBetweenPolls = 300e6;
 constexpr int64_t kColumnGrain = 16;
 constexpr double kMinCyclesForSpares = 500e3;
 constexpr int64_t kPiecesPerThread = 8;
-constexpr int64_t kFewRows = 196;  // Cutting fewer would pack the right operand too often.
 
 struct Span {
   int64_t begin;
