@@ -110,7 +110,7 @@ class MatrixProductStep {
     // Spare pieces let a thread help one whose core is slower or shared, if they pack no more.
     const bool has_spares = kept_.count == 0 && cycles_ >= pieces * kMinCyclesForSpares;
     while (has_spares && down * across < kPiecesPerThread * pieces) {
-      const int64_t least = rows / down <= kVeryFewRows ? 8 * kMaxPanelColumns : kMaxPanelColumns;
+      const int64_t least = (rows / down <= kVeryFewRows ? 8 : 2) * kMaxPanelColumns;
       if (rows / down <= kFewRows && columns % (2 * across * least) == 0) {
         across *= 2;
       } else if (rows / down >= 2 * kFewRows && (sizes_.batch == 1 || sizes_.batch >= 2 * down) &&
