@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <limits>
 #include <random>
 #include <tuple>
@@ -64,19 +65,32 @@ void ExpectExact(ElementType result, ElementType left, ElementType right, int64_
   }
   for (const Isa isa : HostSubsets()) {
     std::vector<uint32_t> c(rows * columns, 7);
-    NarrowGemm(result, left, right, isa)({0,
-                                          rows,
-                                          columns,
-                                          depth,
-                                          a.bytes.data(),
-                                          {&a_rows, 1},
-                                          {&a_depth, 1},
-                                          b.bytes.data(),
-                                          down,
-                                          across,
-                                          c.data(),
-                                          columns});
+    std::function<void(const Gemm&)> multiply = GemmFor(result, isa);
+    if (left != result || right != result) multiply = NarrowGemm(result, left, right, isa);
+    multiply({0,
+              rows,
+              columns,
+              depth,
+              a.bytes.data(),
+              {&a_rows, 1},
+              {&a_depth, 1},
+              b.bytes.data(),
+              down,
+              across,
+              c.data(),
+              columns});
     EXPECT_TRUE(c == expected) << "features " << isa.features << ", depth " << depth;
+  }
+}
+
+// Each way to pack the right operand, at each depth of a block, with whole panels and a part of
+// one.
+TEST(Gemm, GivesExactSumsWithFewRowsAndWithMany) {
+  for (const bool transposed : {false, true}) {
+    for (const int64_t rows : {int64_t{3}, kVeryFewRows, kVeryFewRows + 1, kFewRows + 1}) {
+      for (const int64_t columns : {64, 200, 579})
+        ExpectExact(kF32, kF32, kF32, rows, columns, 301, transposed);
+    }
   }
 }
 

@@ -102,6 +102,7 @@ class Panels {
   struct Panel {
     const T* first;
     int64_t stride;
+    T* copy = nullptr;  // See Tile.
   };
 
   HLOD_INLINE Panels(const Gemm& gemm, int64_t block_columns)
@@ -131,6 +132,8 @@ class Panels {
     if (!is_packed_) return {source, gemm_.b_depth_stride};
     T* block = reinterpret_cast<T*>(ThreadBlocks().b);
     if (!is_kept_ && (gemm_.rows <= kFewRows || gemm_.columns > block_columns_)) {
+      if (gemm_.b_column_stride == 1 && j + kWidth <= gemm_.columns)
+        return {source, gemm_.b_depth_stride, block};
       PackColumns<T, kWidth>(source, gemm_.b_depth_stride, gemm_.b_column_stride, depth,
                              std::min(kWidth, gemm_.columns - j), block);
       return {block, kWidth};
@@ -219,6 +222,7 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
             .c_stride = gemm.c_row_stride,
             .accumulate = k > 0 || gemm.accumulates,
             .prefetcher = &prefetcher,
+            .copy_of_b = panel.copy,
         });
       }
     }

@@ -10,6 +10,7 @@
 #include <concepts>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "backends/cpu/runtime/routines/gemm.h"
 #include "backends/cpu/runtime/routines/vectors.h"
@@ -105,10 +106,13 @@ struct Tile {
   int64_t c_stride;
   bool accumulate;
   Prefetcher* prefetcher = nullptr;
+
+  // If set, the first tile packs b here while it multiplies, and the others read this.
+  T* copy_of_b = nullptr;
 };
 
 // Rows beyond the tile's repeat its last one, and are not stored.
-template <typename T, typename Terms, int kBytes, int kRows, int kVectors>
+template <typename T, typename Terms, int kBytes, int kRows, int kVectors, bool kCopies>
 HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
   using V = Vector<T, kBytes>;
   constexpr int64_t kLanes = kBytes / sizeof(T);
@@ -119,6 +123,7 @@ HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
   for (int i = 0; i < kRows; ++i) __builtin_prefetch(tile.c + i * tile.c_stride + kLanes, 1);
   V sums[kRows][kVectors] = {};
   const T* b = tile.b;
+  [[maybe_unused]] T* copy = tile.copy_of_b;
   const int64_t* offset = tile.depth_offsets;
   for (int64_t left = tile.depth; left > 0;) {
     const int64_t terms = tile.prefetcher != nullptr ? tile.prefetcher->Step(left) : left;
@@ -127,13 +132,17 @@ HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
 #pragma nounroll  // Unrolled, it spills.
     do {
       const int64_t at = *offset;
+      V columns[kVectors];
+#pragma unroll
+      for (int j = 0; j < kVectors; ++j) columns[j] = At<kBytes>(b + j * kLanes).value;
 #pragma unroll
       for (int i = 0; i < kRows; ++i) {
 #pragma unroll
-        for (int j = 0; j < kVectors; ++j) {
-          const V column = At<kBytes>(b + j * kLanes).value;
-          Terms::Add(rows[i][at], column, sums[i][j]);
-        }
+        for (int j = 0; j < kVectors; ++j) Terms::Add(rows[i][at], columns[j], sums[i][j]);
+      }
+      if constexpr (kCopies) {
+#pragma unroll
+        for (int j = 0; j < kVectors; ++j, copy += kLanes) At<kBytes>(copy).value = columns[j];
       }
       b += tile.b_stride;
     } while (++offset != end);
@@ -171,35 +180,35 @@ HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
 }
 
 // A tile is a function of its own, so that its loop has all the registers.
-template <typename T, typename Terms, int kRows, int kVectors>
+template <typename T, typename Terms, int kRows, int kVectors, bool kCopies = false>
 [[gnu::noinline]] void MultiplyTileIn(std::integral_constant<int, 16>, const Tile<T>& tile) {
-  MultiplyTile<T, Terms, 16, kRows, kVectors>(tile);
+  MultiplyTile<T, Terms, 16, kRows, kVectors, kCopies>(tile);
 }
 
-template <typename T, typename Terms, int kRows, int kVectors>
+template <typename T, typename Terms, int kRows, int kVectors, bool kCopies = false>
 [[gnu::noinline, HLOD_AVX2]] void MultiplyTileIn(std::integral_constant<int, 32>,
                                                  const Tile<T>& tile) {
-  MultiplyTile<T, Terms, 32, kRows, kVectors>(tile);
+  MultiplyTile<T, Terms, 32, kRows, kVectors, kCopies>(tile);
 }
 
-template <typename T, typename Terms, int kRows, int kVectors>
+template <typename T, typename Terms, int kRows, int kVectors, bool kCopies = false>
   requires std::same_as<Terms, VnniPairs>
 [[gnu::noinline, HLOD_VNNI]] void MultiplyTileIn(std::integral_constant<int, 64>,
                                                  const Tile<T>& tile) {
-  MultiplyTile<T, Terms, 64, kRows, kVectors>(tile);
+  MultiplyTile<T, Terms, 64, kRows, kVectors, kCopies>(tile);
 }
 
-template <typename T, typename Terms, int kRows, int kVectors>
+template <typename T, typename Terms, int kRows, int kVectors, bool kCopies = false>
   requires std::same_as<Terms, Bf16Pairs>
 [[gnu::noinline, HLOD_BF16]] void MultiplyTileIn(std::integral_constant<int, 64>,
                                                  const Tile<T>& tile) {
-  MultiplyTile<T, Terms, 64, kRows, kVectors>(tile);
+  MultiplyTile<T, Terms, 64, kRows, kVectors, kCopies>(tile);
 }
 
-template <typename T, typename Terms, int kRows, int kVectors>
+template <typename T, typename Terms, int kRows, int kVectors, bool kCopies = false>
 [[gnu::noinline, HLOD_AVX512]] void MultiplyTileIn(std::integral_constant<int, 64>,
                                                    const Tile<T>& tile) {
-  MultiplyTile<T, Terms, 64, kRows, kVectors>(tile);
+  MultiplyTile<T, Terms, 64, kRows, kVectors, kCopies>(tile);
 }
 
 // Goes down the rows of `tile`, which may be many.
@@ -213,7 +222,11 @@ HLOD_INLINE void MultiplyPanel(Tile<T> tile) {
   constexpr std::integral_constant<int, kBytes> kRegisters;
   for (int64_t left = tile.rows; left > 0; left -= kTileRows) {
     tile.rows = std::min<int64_t>(left, kTileRows);
-    if (left > 4) {
+    if (tile.copy_of_b != nullptr) {
+      MultiplyTileIn<T, Terms, kTileRows, kVectors, true>(kRegisters, tile);
+      tile.b = std::exchange(tile.copy_of_b, nullptr);
+      tile.b_stride = kVectors * kBytes / sizeof(T);
+    } else if (left > 4) {
       MultiplyTileIn<T, Terms, kTileRows, kVectors>(kRegisters, tile);
     } else if (left > 2) {
       MultiplyTileIn<T, Terms, 4, kVectors>(kRegisters, tile);
