@@ -53,6 +53,14 @@ def check_installed(requirement, folder):
     assert run("python", "-c", "import hlod; print(int(hlod.jit(lambda x: x * 6)(7)))") == "42\n"
     assert "0 damaged" in run("hlod", "cache", "verify")
 
+    # NVIDIA's libraries are found where pip puts them.
+    subprocess.run([*install[:4], "nvidia-nvjitlink==13.0.*"], env=outside, check=True)
+    (folder / "m.hlo").write_text("ENTRY m { x = f32[4] parameter(0) ROOT y = f32[4] abs(x) }")
+    trace = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": str(folder / "loader")}
+    run("hlod", "compile", "m.hlo", "--target", "cuda", "-o", "m.hlod", **trace)
+    loaded = "".join(each.read_text() for each in folder.glob("loader.*"))
+    assert re.search(r"calling init: .*/nvidia/cu13/lib/libnvJitLink", loaded)
+
 
 def test_the_wheel_trains_a_model(packages, tmp_path):
     (wheel,) = packages.glob("*.whl")

@@ -17,6 +17,9 @@ _WITH_DEBUG_SECTIONS = ("libstdc++", "libgcc_s", "libgfortran", "libquadmath")
 # The runtime loads it by this name when a program needs it.
 OPENBLAS = ENVIRONMENT / "lib/libblashlod.so.0"
 
+# Where `pip install jax[cuda13]` puts NVIDIA's libraries, seen from site-packages/hlod/bin.
+NVIDIA_WHEELS = [f"../../nvidia/{name}/lib" for name in ("cu13", "cudnn", "nccl")]
+
 
 def libraries_of(binaries: Iterable[Path]) -> list[Path]:
     """They have the names by which they are loaded. What is left out is the system's C library."""
@@ -37,11 +40,11 @@ def copy_libraries(libraries: Iterable[Path], folder: Path) -> None:
             subprocess.run(["strip", "--strip-debug", copy], check=True)
 
 
-def copy_binary(binary: Path, copy: Path, libraries: str) -> None:
-    """`libraries` is their folder, relative to the copy's."""
+def copy_binary(binary: Path, copy: Path, *libraries: str) -> None:
+    """`libraries` are their folders, relative to the copy's."""
     _copy(binary, copy)
     # Unlike a run path, an rpath goes before the user's LD_LIBRARY_PATH.
-    _patch(copy, "--force-rpath", "--set-rpath", f"$ORIGIN/{libraries}")
+    _patch(copy, "--force-rpath", "--set-rpath", ":".join(f"$ORIGIN/{x}" for x in libraries))
 
 
 def isolate(folder: Path, users: Iterable[Path]) -> None:

@@ -34,7 +34,7 @@ def write_wheel(stage: Path) -> Path:
     shutil.copytree(_PACKAGE, package, ignore=skipped, ignore_dangling_symlinks=True)
     libraries = bundle.libraries_of([COMMAND, _PACKAGE / _PLUGIN])
     bundle.copy_libraries(libraries, package / "lib")
-    bundle.copy_binary(COMMAND, package / "bin/hlod", "../lib")
+    bundle.copy_binary(COMMAND, package / "bin/hlod", "../lib", *bundle.NVIDIA_WHEELS)
     bundle.copy_binary(_PACKAGE / _PLUGIN, package / _PLUGIN, "lib")
     bundle.isolate(package / "lib", [package / "bin/hlod", package / _PLUGIN])
     launcher = top / f"{name}.data/scripts/hlod"
