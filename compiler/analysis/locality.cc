@@ -160,8 +160,7 @@ Locality LocalityOfDot(const Instruction& dot) {
 // Tiles run side by side, so every reader must keep to its own tile, and be done before the writer.
 bool TiledFusionCanShare(const Instruction& fusion, int64_t operand, int64_t result_leaf) {
   const Computation& fused = *fusion.called[0];
-  const Instruction* output = OutputsOf(fused)[result_leaf];
-  while (output->opcode == Opcode::kReshape) output = output->operand(0);
+  const Instruction* output = StripReshapes(OutputsOf(fused)[result_leaf]);
   const Instruction* writer = ProducerOf(output);
   for (const Instruction* reader : fused.instructions()) {
     if (reader != ProducerOf(reader) || reader->opcode == Opcode::kTuple) continue;

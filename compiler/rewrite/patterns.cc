@@ -163,6 +163,11 @@ bool IsExactConversionOfByte(const Instruction& instruction) {
          (instruction.type() == ElementType::kBF16 || instruction.type() == ElementType::kF16);
 }
 
+const Instruction* StripReshapes(const Instruction* value) {
+  while (value->opcode == Opcode::kReshape) value = value->operand(0);
+  return value;
+}
+
 bool TransposeIsReshape(const Instruction& transpose) {
   Dims moved;
   for (int64_t dim : transpose.dimensions) {

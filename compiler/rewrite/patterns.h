@@ -50,6 +50,9 @@ bool IsFloatSum(const Instruction& instruction);
 // Whether it converts an integer of at most 8 bits to bf16 or f16, which hold all of those.
 bool IsExactConversionOfByte(const Instruction& instruction);
 
+// The operand whose buffer a reshape shares, through any chain of them.
+const Instruction* StripReshapes(const Instruction* value);
+
 // Whether a transpose keeps the order of the elements in memory.
 bool TransposeIsReshape(const Instruction& transpose);
 

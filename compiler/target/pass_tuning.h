@@ -84,6 +84,8 @@ struct PassTuning {
     int64_t min_library_multiplications = 513;
     int64_t max_counted_batch = 1;  // How many products of a batch count towards that.
 
+    int64_t takes_f8 = 0;  // If 1, a GPU's library multiplies f8 as it is.
+
     // A small result of a deep product cannot be shared among threads, so its depth is.
     int64_t max_split_results = 8192;
     int64_t min_part_depth = 256;

@@ -13,7 +13,7 @@ namespace hlod::cuda {
 absl::StatusOr<CompiledProgram> Compile(Module&& module, const CompileOptions& options,
                                         Tuning tuning) {
   HLOD_ASSIGN_OR_RETURN(const int capability, CapabilityOf(options.architecture));
-  tuning.has_f8_products = capability >= 89 ? 1 : 0;
+  tuning.passes.products.takes_f8 = capability >= 89 ? 1 : 0;
   return CompileInPhases(
       module, options,
       {.architecture = options.architecture,

@@ -161,11 +161,6 @@ class SoftmaxMatcher {
   int64_t length_;
 };
 
-const Instruction* BeforeReshapes(const Instruction* x) {
-  while (x->opcode == kReshape) x = x->operand(0);
-  return x;
-}
-
 }  // namespace
 
 std::optional<Attention> AsAttention(const Instruction& swept_fusion) {
@@ -185,7 +180,7 @@ std::optional<Attention> AsAttention(const Instruction& swept_fusion) {
   Attention attention = {
       .operands = {found.dot->operand(0), found.dot->operand(1), root->operand(1)}};
   for (const Instruction* each : attention.operands) {
-    if (BeforeReshapes(each)->opcode != kParameter) return std::nullopt;
+    if (StripReshapes(each)->opcode != kParameter) return std::nullopt;
   }
   *attention.attributes.mutable_scores() = *scores;
   *attention.attributes.mutable_mix() = *mix;
@@ -196,11 +191,11 @@ std::optional<Attention> AsAttention(const Instruction& swept_fusion) {
 
 std::optional<Addend> AsAddend(const Instruction& fusion, const Instruction& dot) {
   if (!IsLoopFusion(fusion) || dot.pinned || !IsFloat(dot.type())) return std::nullopt;
-  const Instruction& sum = *BeforeReshapes(fusion.called[0]->root());
+  const Instruction& sum = *StripReshapes(fusion.called[0]->root());
   if (sum.opcode != kAdd || sum.pinned) return std::nullopt;
   const auto given = [&](const Instruction* x) -> const Instruction* {
-    x = BeforeReshapes(x);
-    return x->opcode == kParameter ? BeforeReshapes(fusion.operand(x->number)) : nullptr;
+    x = StripReshapes(x);
+    return x->opcode == kParameter ? StripReshapes(fusion.operand(x->number)) : nullptr;
   };
   const int64_t columns = Product(Pick(dot.operand(1)->shape.dims(), FreeDims(dot, 1)));
   for (const int64_t side : {0, 1}) {

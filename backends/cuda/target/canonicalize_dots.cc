@@ -92,13 +92,13 @@ Side AsStrided(const Side& side, bool is_bytes, Builder& b) {
                   IsStrided, b);
 }
 
-Instruction* Canonicalize(const Instruction& dot, bool in_kernel, bool has_f8,
-                          const PassTuning& tuning, Module& module, Builder& b) {
+Instruction* Canonicalize(const Instruction& dot, bool in_kernel, const PassTuning& tuning,
+                          Module& module, Builder& b) {
   auto [lhs, rhs] = SidesOf(dot);
   ElementType type =
       IsFloat(dot.type()) && BitWidth(dot.type()) < 32 ? ElementType::kF32 : dot.type();
   const bool is_large = !in_kernel && SuitsBlas(lhs, rhs, type, tuning.products);
-  const bool is_bytes = is_large && SuitsByteProduct(dot, has_f8);
+  const bool is_bytes = is_large && SuitsByteProduct(dot, tuning.products.takes_f8 != 0);
   const bool for_blas =
       is_bytes || (is_large && (IsFloat(RealTypeOf(type)) || IsExactInFloat(dot)));
   const std::optional<ElementType> narrow =
@@ -132,18 +132,14 @@ Instruction* Canonicalize(const Instruction& dot, bool in_kernel, bool has_f8,
 
 }  // namespace
 
-template <bool kHasF8>
 absl::StatusOr<bool> CanonicalizeDots(Module& module, const PassTuning& tuning) {
   return dot_forms::RewriteDots(
       module,
       [&](const Instruction& dot, bool in_kernel, Builder& b) {
-        return Canonicalize(dot, in_kernel, kHasF8, tuning, module, b);
+        return Canonicalize(dot, in_kernel, tuning, module, b);
       },
       [&](const Instruction& dot) { return !BelongsOnLeft(dot, 0, tuning.gpu_tiles); });
 }
-
-template absl::StatusOr<bool> CanonicalizeDots<false>(Module&, const PassTuning&);
-template absl::StatusOr<bool> CanonicalizeDots<true>(Module&, const PassTuning&);
 
 absl::Status VerifyDots(const Module& module, const TargetDescription& /*target*/) {
   return VerifyLibraryCalls(module, Opcode::kDot, [](const Instruction& dot) {

@@ -8,7 +8,6 @@ namespace hlod::cuda {
 
 // Leaves only dots that cuBLASLt takes: AsStridedMatrices of f16, bf16, f32, f64, c64 and c128, and
 // some of s8 and f8. Any other becomes a multiply and a reduce.
-template <bool kHasF8>
 absl::StatusOr<bool> CanonicalizeDots(Module& module, const PassTuning& tuning);
 absl::Status VerifyDots(const Module& module, const TargetDescription& target);
 

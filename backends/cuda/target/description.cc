@@ -30,10 +30,7 @@ TargetDescription Describe(const Tuning& tuning) {
       .canonicalize = {{"canonicalize-gpu-collectives", CanonicalizeCollectives},
                        {"canonicalize-gpu-convolutions", CanonicalizeConvolutions},
                        {"batch-grouped-dots", BatchGroupedDots},
-                       {"canonicalize-gpu-dots",
-                        tuning.has_f8_products != 0 ? CanonicalizeDots<true>
-                                                    : CanonicalizeDots<false>,
-                        VerifyDots}},
+                       {"canonicalize-gpu-dots", CanonicalizeDots, VerifyDots}},
       .fuse = {{"fuse-gpu-loops", FuseLoops, VerifyStages},
                {"fuse-swept-tiles", FuseSweptTiles, VerifyTiles},
                {"fuse-block-tiles", FuseBlockTiles}},

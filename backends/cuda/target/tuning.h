@@ -47,11 +47,10 @@ struct Tuning {
   // does about this many steps at most. Each takes a microsecond or more.
   int64_t max_steps_per_launch = 16 * 1024;
 
-  // These are not thresholds. Tests of values turn the first off, the simulator has no use for the
-  // second, and the architecture sets the third.
+  // These are not thresholds. Tests of values turn the first off, and the simulator has no use for
+  // the second.
   int64_t allows_tf32 = 1;
   int64_t assembles = 1;
-  int64_t has_f8_products = 0;
 };
 
 }  // namespace hlod::cuda

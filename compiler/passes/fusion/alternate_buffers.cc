@@ -7,6 +7,7 @@
 #include "compiler/analysis/locality.h"
 #include "compiler/analysis/loop_analysis.h"
 #include "compiler/analysis/stage.h"
+#include "compiler/rewrite/patterns.h"
 #include "compiler/rewrite/rewrite.h"
 
 namespace hlod {
@@ -19,7 +20,7 @@ bool WouldCopy(const Computation& body, int64_t element, int64_t min_bytes) {
       (IsLoopFusion(*writer) && AnalyzeStage(*writer->called[0]).kind == StageKind::kUpdate)) {
     return false;
   }
-  while (next->opcode == Opcode::kReshape) next = next->operand(0);
+  next = StripReshapes(next);
   for (int64_t i = 0; i < writer->operand_count(); ++i) {
     if (StateElementOf(writer->operand(i)) == element && !CanShareBuffer(*writer, i, next->number))
       return true;

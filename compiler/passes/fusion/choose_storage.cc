@@ -362,11 +362,6 @@ bool IsFusible(const Instruction& instruction, const TargetDescription& target) 
   }
 }
 
-const Instruction* StripReshapes(const Instruction* value) {
-  while (value->opcode == Opcode::kReshape) value = value->operand(0);
-  return value;
-}
-
 std::vector<Storage> ChooseStorage(const Computation& computation,
                                    const TargetDescription& target) {
   return Chooser(computation, target).Run();

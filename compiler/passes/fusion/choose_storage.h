@@ -27,9 +27,6 @@ std::vector<Storage> ChooseStorage(const Computation& computation, const TargetD
 // Whether a kernel can compute the instruction.
 bool IsFusible(const Instruction& instruction, const TargetDescription& target);
 
-// The operand whose buffer a reshape shares, through any chain of them.
-const Instruction* StripReshapes(const Instruction* value);
-
 }  // namespace hlod
 
 #endif  // HLOD_COMPILER_PASSES_FUSION_CHOOSE_STORAGE_H_
