@@ -184,7 +184,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", default="cuda", choices=["cuda", "cuda-sim"])
     parts = [*PARTS, "random", "cpu"]
-    parser.add_argument("--only", nargs="+", default=parts, choices=parts)
+    parser.add_argument("--only", nargs="+", default=parts, choices=[*parts, "speed"])
     parser.add_argument("--shard", nargs=2, type=int, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.shard:
@@ -233,6 +233,9 @@ def main():
     if "cpu" in args.only:
         whole_programs = [sys.executable, HERE / "whole_programs.py"]
         failures += run_together([("cpu", whole_programs)], start + SECONDS)
+    if "speed" in args.only:
+        speed = [sys.executable, HERE / "gpu_speed.py"]
+        failures += run_together([("speed", speed)], start + SECONDS)
     print(
         *failures,
         f"{len(failures)} failures on {args.target}, in {time.monotonic() - start:.0f} s",

@@ -16,7 +16,15 @@ from project import BUILT, COMMAND, ROOT
 _BINARIES = [COMMAND, BUILT / "tests/random/random_test"]
 _PYTHON = BUILT / "client_libs/python"
 _PLUGIN = "hlod/libhlod_plugin.so"
-_BENCHMARK = ["applications", "measure", "projection", "whole_programs", "workloads"]
+_BENCHMARK = [
+    "applications",
+    "gpu_programs",
+    "gpu_speed",
+    "measure",
+    "projection",
+    "whole_programs",
+    "workloads",
+]
 _SCRIPTS = ["gpu/check.py", "gpu/programs.py", *(f"benchmarks/{name}.py" for name in _BENCHMARK)]
 _CONFORMANCE_SCRIPTS = ["cases.py", "conformance.py", "daemon.py"]
 
