@@ -4,6 +4,7 @@
 #include <complex>
 #include <cstdint>
 #include <limits>
+#include <optional>
 
 #include "compiler/hlo/float_format.h"
 #include "compiler/kernel/operators.h"
@@ -74,12 +75,31 @@ Value EncodeExponent(Value value) {
   return Select(value > 0, AtMost(AtLeast(exponent, 0), 0xFF), 0xFF);
 }
 
-// Whether an f32 was just decoded from bf16 or rounded to it.
+constexpr uint32_t kHighHalf = 0xFFFF0000;
+
+// Whether the low half of an f32 is known to be zero.
 bool HoldsBf16(Value x) {
-  const Node& node = x.node();
-  if (node.op != Op::kBitcast) return node.op == Op::kRoundToBf16;
-  const Node& bits = Value{x.builder, node.operands[0]}.node();
-  return bits.op == Op::kShl && Value{x.builder, bits.operands[1]}.constant() == 16;
+  const auto operand = [](Value of, int i) { return Value{of.builder, of.node().operands[i]}; };
+  if (const std::optional<int64_t> bits = x.constant()) return (*bits & 0xFFFF) == 0;
+  if (x.node().op == Op::kSplat) return HoldsBf16(operand(x, 0));
+  if (x.node().op != Op::kBitcast) return x.node().op == Op::kRoundToBf16;
+  const Value bits = operand(x, 0);
+  return (bits.node().op == Op::kShl && operand(bits, 1).constant() == 16) ||
+         (bits.node().op == Op::kAnd && operand(bits, 1).constant() == kHighHalf);
+}
+
+// An f32 whose high half is `x` in bf16.
+Value RoundedInHighHalf(Value x) {
+  if (HoldsBf16(x)) return x;
+  if (HasShortcuts(x)) return Unary(Op::kRoundToBf16, x);
+  const Value bits = AsUnsigned(x);
+  const Value rounded = bits + 0x7FFF + ((bits >> 16) & 1);
+  // A NaN that arithmetic on bf16 gives has a low half of zero too, so nothing carries into it.
+  const Node node = x.node();
+  const bool spares_nans = node.op >= Op::kAdd && node.op <= Op::kDiv &&
+                           HoldsBf16({x.builder, node.operands[0]}) &&
+                           HoldsBf16({x.builder, node.operands[1]});
+  return Bitcast(spares_nans ? rounded : Select(IsNan(x), bits | 0x400000, rounded), Type::kF32);
 }
 
 // The encoding, in an integer as wide as `value`.
@@ -88,11 +108,8 @@ Value EncodeNarrowFloat(ElementType type, Value value) {
   const TypeInfo& from = InfoOf(value.type());
   if (to.specials == FloatSpecials::kExponentOnly) return EncodeExponent(value);
   const Value bits = AsUnsigned(value);
-  if (from.bits == 32 && type == ElementType::kBF16) {
-    if (HoldsBf16(value)) return bits >> 16;
-    if (HasShortcuts(value)) return AsUnsigned(Unary(Op::kRoundToBf16, value)) >> 16;
-    return Select(IsNan(value), (bits >> 16) | 0x40, ShiftRounding(bits, 16));
-  }
+  if (from.bits == 32 && type == ElementType::kBF16)
+    return AsUnsigned(RoundedInHighHalf(value)) >> 16;
   if (from.bits == 32 && type == ElementType::kF16 && value.builder->traits().has_f16_casts) {
     return Bitcast(Cast(value, Type::kF16), Type::kU16);
   }
@@ -147,10 +164,9 @@ Value Encode(ElementType type, Value value) {
 }
 
 Value Narrow(ElementType type, Value value) {
-  if (type == ElementType::kBF16) {
-    if (HasShortcuts(value)) return Unary(Op::kRoundToBf16, value);
-    // Stays in wide lanes.
-    return Bitcast(Cast(EncodeNarrowFloat(type, value), Type::kU32) << 16, Type::kF32);
+  if (type == ElementType::kBF16 && value.type() == Type::kF32) {
+    const Value rounded = RoundedInHighHalf(value);
+    return HoldsBf16(rounded) ? rounded : Bitcast(AsUnsigned(rounded) & kHighHalf, Type::kF32);
   }
   return ComputeTypeOf(type) == RealTypeOf(type) ? value : Decode(type, Encode(type, value));
 }

@@ -195,3 +195,16 @@ def test_transposed_convolutions_of_any_stride(run, stride, size):
         return lax.conv_transpose(x, w, (stride, stride), "SAME")
 
     assert_array_equal(run(spread, x, w), jax.jit(spread)(x, w))
+
+
+def test_bf16_arithmetic_rounds_each_result_and_keeps_each_nan(client, target):
+    x = np.arange(1 << 16, dtype=np.uint16).view(jnp.bfloat16)
+    y = np.random.default_rng(0).permutation(x)
+
+    def formulas(x, y, larger):
+        return [(x + y) * x, (x - y) / y, larger(x, y) + x, x * y - y * x]
+
+    compiled = hlod.jit(lambda x, y: formulas(x, y, jnp.maximum), client=client, target=target)
+    with np.errstate(all="ignore"):
+        for got, want in zip(compiled(x, y), formulas(x, y, np.maximum), strict=True):
+            np.testing.assert_array_equal(np.float32(got.numpy()), np.float32(want))
