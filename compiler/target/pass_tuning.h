@@ -104,6 +104,10 @@ struct PassTuning {
     int64_t min_narrow_elements = 256 << 10;
     int64_t max_narrow_depth = 64 << 10;
 
+    // It gets two operands of bf16 from this length of all three sides on, since the processor may
+    // multiply them as they are.
+    int64_t min_bf16_side = 32;
+
     // A matrix whose rows are short, and this many times as many, is transposed before a loop.
     int64_t max_short_row = 48;
     int64_t min_tallness = 8;
@@ -225,6 +229,7 @@ struct PassTuning {
     int64_t min_matrix_rows = 64;
     int64_t min_matrix_rows_if_kept = 24;
     int64_t max_kept_bytes = 1 << 20;
+    int64_t min_narrow_rows = 256;  // Of a large narrow operand, where packing is much of the work.
     int64_t min_winograd_rows = 192;  // Each tile transforms the filter anew.
 
     // Of results that a group keeps alive for longer than they would be without it.

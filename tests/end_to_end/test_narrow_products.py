@@ -75,3 +75,29 @@ def test_integer_products_are_exact_and_wrap(client, left, rows):
     b = random.choice([-128, 127, 3], (2051, 150)).astype(np.int8)
     multiply = hlod.jit(lambda a, b: lax.dot(a, b, preferred_element_type=np.int32), client=client)
     assert_array_equal(multiply(a, b).numpy(), a.astype(np.int32) @ b.astype(np.int32))
+
+
+def wide_product(a, b):
+    return jnp.matmul(a, b.astype(a.dtype), preferred_element_type=np.float32)
+
+
+@pytest.mark.parametrize("flip_a", [False, True])
+@pytest.mark.parametrize("flip_b", [False, True])
+def test_an_infinity_reaches_only_its_own_row_or_column(client, flip_a, flip_b):
+    a, b = whole_numbers(3, 37, 547), whole_numbers(3, 547, 75)
+    a[0, 36, 546], a[1, 1, 0], b[2, 546, 74], b[1, 0, 33] = np.inf, np.nan, -np.inf, np.inf
+    multiply = hlod.jit(
+        lambda a, b: wide_product(a.mT if flip_a else a, b.mT if flip_b else b), client=client
+    )
+    given = ((x.mT if flips else x).astype(jnp.bfloat16) for x, flips in ((a, flip_a), (b, flip_b)))
+    with np.errstate(invalid="ignore"):
+        assert_array_equal(multiply(*given).numpy(), np.einsum("bik,bkj->bij", a, b))
+
+
+@pytest.mark.parametrize("dtype", [jnp.float8_e4m3fn, jnp.float8_e5m2, jnp.int8, jnp.uint8])
+def test_each_byte_keeps_its_value_beside_bf16(client, dtype):
+    w = np.zeros((DEPTH, COLUMNS), np.uint8)
+    w[7] = np.arange(COLUMNS) % 256
+    x = np.ones((40, DEPTH), jnp.bfloat16)
+    result = hlod.jit(wide_product, client=client)(x, w.view(dtype)).numpy()
+    assert_array_equal(result[39], w[7].view(dtype).astype(np.float32))

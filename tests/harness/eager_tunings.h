@@ -65,6 +65,7 @@ inline constexpr PassTuning kEagerPasses = {
               .ample = 5,
               .min_matrix_rows = 1,
               .min_matrix_rows_if_kept = 1,
+              .min_narrow_rows = 1,
               .min_winograd_rows = 1,
               .min_count_if_costly = 1,
               .max_fewer = 1,

@@ -11,6 +11,8 @@ Isa HostIsa() {
   if (__builtin_cpu_supports("x86-64-v4")) isa.features |= Isa::kAvx512;
   if (__builtin_cpu_supports("avx512vnni")) isa.features |= Isa::kVnni;
   if (__builtin_cpu_supports("avx512bf16")) isa.features |= Isa::kBf16;
+  if (__builtin_cpu_supports("amx-bf16") && __builtin_cpu_supports("amx-int8"))
+    isa.features |= Isa::kAmx;
   return isa;
 }
 

@@ -20,6 +20,7 @@ struct Isa {
     // Of AVX-512. Only the runtime uses these, where it finds them, so no artifact needs them.
     kVnni = 1 << 2,
     kBf16 = 1 << 3,
+    kAmx = 1 << 4,  // For bf16 and bytes.
   };
 
   constexpr bool Has(Feature feature) const { return (features & feature) != 0; }

@@ -103,11 +103,14 @@ TEST_P(NarrowTypes, GiveExactSumsInEitherLayout) {
     ExpectExact(result, left, right, 1, 1, 1, transposed);
     ExpectExact(result, left, right, 17, 131, 515, transposed);
     ExpectExact(result, left, right, 389, 19, 33, transposed);
+    ExpectExact(result, left, right, 35, 530, 1091, transposed);
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(NarrowGemm, NarrowTypes,
                          testing::Values(std::tuple(kS32, kS8, kS8), std::tuple(kS32, kU8, kS8),
+                                         std::tuple(kS32, kS8, kU8), std::tuple(kS32, kU8, kU8),
+                                         std::tuple(kF32, kF8E5M2, kF8E4M3Fn),
                                          std::tuple(kS32, kS16, kS16), std::tuple(kS32, kU4, kS4),
                                          std::tuple(kF32, kBF16, kBF16),
                                          std::tuple(kF32, kF16, kF16), std::tuple(kF32, kF32, kS8),

@@ -17,6 +17,8 @@ namespace hlod::cpu {
 
 TargetDescription Describe(Isa isa, const Tuning& tuning) {
   const bool has_avx2 = isa.Has(Isa::kAvx2);
+  PassTuning passes = tuning.passes;
+  if (!isa.Has(Isa::kAvx512)) passes.products.min_bf16_side = INT64_MAX;
   return {
       .name = "cpu",
       .features = {.vector_bytes = isa.vector_bytes(),
@@ -25,7 +27,7 @@ TargetDescription Describe(Isa isa, const Tuning& tuning) {
                    .has_masked_loads = has_avx2,
                    .has_f16_casts = has_avx2,
                    .sum_block = tuning.passes.sum_block},
-      .tuning = tuning.passes,
+      .tuning = passes,
       .tuning_key = TuningKey(tuning),
       .library_takes = IsMatrixProduct,
       .canonicalize = {{"rotate-short-axes", RotateShortAxes},

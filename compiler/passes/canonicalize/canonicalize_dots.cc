@@ -74,11 +74,15 @@ Instruction* AsNarrowMatrices(const Side& lhs, const Side& rhs, const Tuning& tu
   Side left = Unconverted(lhs);
   const Side right = Unconverted(rhs);
   if (right.value == rhs.value) return nullptr;
+  const int64_t depth = rhs.Count(rhs.contracting);
+  const int64_t columns = rhs.Count(rhs.free());
+  const bool suits_bf16 = left.value->type() == ElementType::kBF16 &&
+                          right.value->type() == ElementType::kBF16 &&
+                          std::min({lhs.Count(lhs.free()), columns, depth}) >= tuning.min_bf16_side;
+  const bool is_large = depth * columns >= tuning.min_narrow_elements;
   if (IsInteger(type) ? left.value == lhs.value
-                      : rhs.Count(Join(rhs.contracting, rhs.free())) < tuning.min_narrow_elements ||
-                            rhs.Count(rhs.contracting) > tuning.max_narrow_depth) {
+                      : !(is_large || suits_bf16) || depth > tuning.max_narrow_depth)
     return nullptr;
-  }
   left = AsMatrix(left, true, Collapses, b);
   return AddDot(left, AsMatrix(right, false, Collapses, b), type, b);
 }

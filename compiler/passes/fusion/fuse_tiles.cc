@@ -74,9 +74,11 @@ Tiling ChooseTiling(const Group& group, const Tuning& tuning) {
 void LimitTilesOfProduct(const Instruction& operation, const Tuning& tuning, Group& group) {
   const MatrixProduct product = *AsMatrixProduct(operation);
   const Shape& right = operation.operand(1)->shape;
-  const bool is_kept = right.type() == operation.type() &&
-                       right.byte_size() / product.batch_size() <= tuning.max_kept_bytes;
-  int64_t min_rows = is_kept ? tuning.min_matrix_rows_if_kept : tuning.min_matrix_rows;
+  const bool is_narrow = right.type() != operation.type();
+  const bool is_small = right.byte_size() / product.batch_size() <= tuning.max_kept_bytes;
+  int64_t min_rows = tuning.min_matrix_rows;
+  if (is_small && !is_narrow) min_rows = tuning.min_matrix_rows_if_kept;
+  if (!is_small && is_narrow) min_rows = tuning.min_narrow_rows;
   if (AllowsWinograd(operation)) {
     min_rows = tuning.min_winograd_rows;
     group.parts = operation.shape.dim(0);  // It takes whole images.

@@ -13,6 +13,7 @@
 #include "backends/cpu/runtime/routines/gemm_packing.h"
 #include "backends/cpu/runtime/routines/gemm_tile.h"
 #include "backends/cpu/runtime/routines/vectors.h"
+#include "compiler/hlo/float_format.h"
 #include "compiler/hlo/shape.h"
 
 namespace hlod::cpu {
@@ -342,10 +343,20 @@ Region BlockOf(const void* matrix, int64_t width, const RightOperand& b, int64_t
   return {};
 }
 
+double ValueOfByte(ElementType type, uint32_t byte) {
+  if (IsFloat(type)) return DecodeFloat(type, byte);
+  const int unused = 32 - BitWidth(type);
+  if (IsSigned(type)) return static_cast<int32_t>(byte << unused) >> unused;
+  return byte << unused >> unused;
+}
+
 GemmFunction GemmOfPairsFor(ElementType type, Isa isa) {
   const bool has_avx512 = isa.Has(Isa::kAvx512);
-  if (type == ElementType::kBF16)
-    return has_avx512 && HostIsa().Has(Isa::kBf16) ? MultiplyAvx512<float, Bf16Pairs> : nullptr;
+  if (type == ElementType::kBF16) {
+    // A processor with AMX multiplies such pairs more slowly than f32.
+    const bool pays = has_avx512 && HostIsa().Has(Isa::kBf16) && !HostIsa().Has(Isa::kAmx);
+    return pays ? MultiplyAvx512<float, Bf16Pairs> : nullptr;
+  }
   if (has_avx512 && HostIsa().Has(Isa::kVnni)) return MultiplyAvx512<uint32_t, VnniPairs>;
   if (has_avx512) return MultiplyAvx512<uint32_t, IntegerPairs>;
   return isa.Has(Isa::kAvx2) ? MultiplyAvx2<uint32_t, IntegerPairs>

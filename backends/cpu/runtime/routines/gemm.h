@@ -92,6 +92,9 @@ int64_t BytesWorthKeeping(ElementType type, Isa isa, const RightOperand& b);
 Region BlockOf(const void* matrix, int64_t width, const RightOperand& b, int64_t k, int64_t depth,
                int64_t j, int64_t columns);
 
+// What an element of a type of up to 8 bits stands for.
+double ValueOfByte(ElementType type, uint32_t byte);
+
 using GemmFunction = void (*)(const Gemm& gemm);
 
 // For f32, f64, s32 or s64. Subnormal operands and results count as zero.

@@ -14,7 +14,6 @@ namespace hlod::cpu {
 namespace {
 
 constexpr double kCyclesBetweenPolls = 300e6;
-constexpr int64_t kColumnGrain = 16;
 constexpr double kMinCyclesForSpares = 500e3;
 constexpr int64_t kPiecesPerThread = 8;
 
@@ -45,15 +44,20 @@ class MatrixProductStep {
     for (const auto& axis : product_.lhs_rows()) row_axes_.emplace_back(axis.size(), axis.stride());
     for (const auto& axis : product_.lhs_depth())
       depth_axes_.emplace_back(axis.size(), axis.stride());
+    cycles_ = static_cast<double>(sizes_.batch * sizes_.rows * product_.columns()) *
+              static_cast<double>(sizes_.depth * width_) / 64;
     if (product_.has_narrow()) {
       const auto lhs = static_cast<ElementType>(product_.narrow().lhs_type());
       const auto rhs = static_cast<ElementType>(product_.narrow().rhs_type());
-      multiply_ = NarrowGemm(static_cast<ElementType>(product_.type()), lhs, rhs, isa_);
+      const NarrowGemm narrow(static_cast<ElementType>(product_.type()), lhs, rhs, isa_);
+      multiply_ = narrow;
       lhs_width_ = ByteWidth(lhs);
       rhs_width_ = ByteWidth(rhs);
+      if (narrow.uses_amx()) {
+        row_grain_ = column_grain_ = AmxGemm::kSide;
+        cycles_ /= AmxGemm::kSpeedUp;
+      }
     }
-    cycles_ = static_cast<double>(sizes_.batch * sizes_.rows * product_.columns()) *
-              static_cast<double>(sizes_.depth * width_) / 64;
   }
 
   absl::Status Run(const Frame& frame) const {
@@ -63,7 +67,7 @@ class MatrixProductStep {
     const Span own = {frame.tile * share, std::min((frame.tile + 1) * share, rows)};
     if (frame.tasks != nullptr)
       frame.ReportTasks(
-          sizes_.batch * CeilDiv(sizes_.rows, kTileRows) * CeilDiv(columns, kMaxPanelColumns),
+          sizes_.batch * CeilDiv(sizes_.rows, row_grain_) * CeilDiv(columns, kMaxPanelColumns),
           cycles_);
     if (product_.has_winograd() && TryWinograd(frame, own)) return absl::OkStatus();
 
@@ -78,11 +82,11 @@ class MatrixProductStep {
     }
 
     const auto [down, across] = CutInto(pieces);
-    const int64_t grain = sizes_.batch >= pieces ? sizes_.rows : kTileRows;
+    const int64_t grain = sizes_.batch >= pieces ? sizes_.rows : row_grain_;
     frame.pool->ParallelFor(down * across, [&](int64_t piece, int thread) {
       if (frame.cancel->load(std::memory_order_relaxed)) return;
       Multiply(frame, thread, Piece(rows, grain, down, piece / across),
-               Piece(columns, kColumnGrain, across, piece % across));
+               Piece(columns, column_grain_, across, piece % across));
     });
     return absl::OkStatus();
   }
@@ -102,13 +106,14 @@ class MatrixProductStep {
     if (sizes_.batch < pieces) {
       for (int64_t count = 2; count <= pieces; ++count) {
         if (pieces % count == 0 && 4 * columns / count >= rows / (pieces / count) &&
-            columns >= 2 * kColumnGrain * count)
+            columns >= 2 * column_grain_ * count)
           across = count;
       }
     }
     int64_t down = pieces / across;
     // Spare pieces let a thread help one whose core is slower or shared, if they pack no more.
-    const bool has_spares = kept_.count == 0 && cycles_ >= pieces * kMinCyclesForSpares;
+    const bool has_spares =
+        kept_.count == 0 && row_grain_ == kTileRows && cycles_ >= pieces * kMinCyclesForSpares;
     while (has_spares && down * across < kPiecesPerThread * pieces) {
       const int64_t least = (rows / down <= kVeryFewRows ? 8 : 2) * kMaxPanelColumns;
       if (rows / down <= kFewRows && columns % (2 * across * least) == 0) {
@@ -220,6 +225,8 @@ class MatrixProductStep {
   int64_t kept_slots_per_thread_;
   std::vector<Axis> row_axes_;
   std::vector<Axis> depth_axes_;
+  int64_t row_grain_ = kTileRows;  // Pieces are multiples of these.
+  int64_t column_grain_ = 16;
   double cycles_ = 0;
 };
 

@@ -6,7 +6,6 @@
 #include <type_traits>
 
 #include "backends/cpu/runtime/routines/vectors.h"
-#include "compiler/hlo/float_format.h"
 #include "compiler/hlo/shape.h"
 
 namespace hlod::cpu {
@@ -87,12 +86,10 @@ Format FormatOf(Isa isa) {
 
 Format TableOf(ElementType type, bool as_floats, Isa isa) {
   Format format = FormatOf<ByTable>(isa);
-  const int unused = 32 - BitWidth(type);
   for (uint32_t byte = 0; byte < format.table.size(); ++byte) {
-    const int32_t whole = IsSigned(type) ? static_cast<int32_t>(byte << unused) >> unused
-                                         : static_cast<int32_t>(byte << unused >> unused);
-    const auto real = static_cast<float>(IsFloat(type) ? DecodeFloat(type, byte) : whole);
-    format.table[byte] = as_floats ? std::bit_cast<uint32_t>(real) : static_cast<uint16_t>(whole);
+    const auto value = static_cast<float>(ValueOfByte(type, byte));
+    format.table[byte] = as_floats ? std::bit_cast<uint32_t>(value)
+                                   : static_cast<uint16_t>(static_cast<int32_t>(value));
   }
   return format;
 }
@@ -123,7 +120,7 @@ Format AsPairs(ElementType type, Isa isa) {
 }  // namespace
 
 NarrowGemm::NarrowGemm(ElementType result, ElementType a, ElementType b, Isa isa)
-    : is_a_float_(a == kF32) {
+    : amx_(AmxGemm::For(result, a, b, isa)), is_a_float_(a == kF32) {
   if (result == kS32) multiply_ = GemmOfPairsFor(kS16, isa);
   if (a == kBF16 && b == kBF16) multiply_ = GemmOfPairsFor(kBF16, isa);
   const bool in_pairs = multiply_ != nullptr;
@@ -160,6 +157,7 @@ RightOperand NarrowGemm::ToWords(const Format& format, const char* first, const 
 }
 
 void NarrowGemm::operator()(const Gemm& gemm) const {
+  if (amx_ && AmxGemm::Takes(gemm)) return (*amx_)(gemm);
   Words& words = ThreadWords();
   const RightOperand b = {gemm.depth, gemm.columns, gemm.b_depth_stride, gemm.b_column_stride};
   const int64_t terms = kDepth * terms_per_word_;

@@ -1,12 +1,15 @@
 // A matrix product whose operands stay narrow in memory. It turns one block at a time into words of
-// 32 bits: floats, or pairs of 16-bit numbers where the processor multiplies those.
+// 32 bits: floats, or pairs of 16-bit numbers where the processor multiplies those. Where it has
+// AMX, that takes over.
 
 #ifndef HLOD_BACKENDS_CPU_RUNTIME_ROUTINES_NARROW_GEMM_H_
 #define HLOD_BACKENDS_CPU_RUNTIME_ROUTINES_NARROW_GEMM_H_
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
+#include "backends/cpu/runtime/routines/amx_gemm.h"
 #include "backends/cpu/runtime/routines/gemm.h"
 
 namespace hlod::cpu {
@@ -19,6 +22,8 @@ class NarrowGemm {
 
   // The rows and the depth of `a` have one axis each.
   void operator()(const Gemm& gemm) const;
+
+  bool uses_amx() const { return amx_.has_value(); }
 
   // How the elements of one operand become words.
   struct Format {
@@ -34,6 +39,7 @@ class NarrowGemm {
   RightOperand ToWords(const Format& format, const char* first, const RightOperand& block,
                        uint32_t* words) const;
 
+  std::optional<AmxGemm> amx_;
   GemmFunction multiply_ = nullptr;
   int64_t terms_per_word_ = 1;
   bool is_a_float_;
