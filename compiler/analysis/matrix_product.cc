@@ -59,9 +59,12 @@ std::optional<MatrixProduct> FromConvolution(const Instruction& convolution) {
   const Shape& filter = convolution.operand(1)->shape;
   const Shape& output = convolution.shape;
   const int64_t last = output.rank() - 1;
+  const bool is_wide = input.type() == output.type() && filter.type() == output.type();
+  const bool is_narrow =
+      SuitsNarrowProduct(convolution, output.type()) && dims.kernel_input_feature == last - 1;
   if (!SuitsMatrixProduct(convolution) || BitWidth(output.type()) < 32 ||
-      IsComplex(output.type()) || input.type() != output.type() || filter.type() != output.type() ||
-      dims.output_feature != last || dims.kernel_output_feature != last) {
+      IsComplex(output.type()) || !(is_wide || is_narrow) || dims.output_feature != last ||
+      dims.kernel_output_feature != last) {
     return std::nullopt;
   }
   const Dims strides = RowMajorStrides(input.dims());
@@ -118,19 +121,36 @@ Dims FreeDims(const Instruction& dot, int64_t operand) {
                                 : Join(dims.rhs_batch, dims.rhs_contracting));
 }
 
+int64_t ColumnsOf(const Instruction& convolution) {
+  const ConvolutionDims& dims = convolution.attributes().convolution;
+  return convolution.shape.dim(dims.output_feature) / dims.feature_groups / dims.batch_groups;
+}
+
 bool SuitsMatrixProduct(const Instruction& convolution) {
   const ConvolutionDims& dims = convolution.attributes().convolution;
-  const int64_t columns =
-      convolution.shape.dim(dims.output_feature) / dims.feature_groups / dims.batch_groups;
   const int64_t channels = convolution.operand(1)->shape.dim(dims.kernel_input_feature);
   const bool ungrouped = dims.feature_groups * dims.batch_groups == 1;
   return convolution.type() != ElementType::kPred && convolution.shape.element_count() > 0 &&
          convolution.operand(0)->shape.element_count() > 0 && TermCount(convolution) > 0 &&
-         (columns >= 4 || (ungrouped && channels >= 8));
+         (ColumnsOf(convolution) >= 4 || (ungrouped && channels >= 8));
+}
+
+bool SuitsNarrowProduct(const Instruction& convolution, ElementType sums) {
+  constexpr int64_t kMinChannels = 8;
+  constexpr int64_t kMaxTerms = 64 << 10;  // Its sums have one level of blocks.
+  const auto is_narrow = [&](const Instruction* x) {
+    if (sums == ElementType::kF32) return x->type() == ElementType::kBF16;
+    return sums == ElementType::kS32 && IsInteger(x->type()) && BitWidth(x->type()) == 8;
+  };
+  const ConvolutionDims& dims = convolution.attributes().convolution;
+  return std::ranges::all_of(convolution.operands, is_narrow) && !convolution.pinned &&
+         dims.input_feature + 1 == convolution.shape.rank() &&
+         convolution.operand(1)->shape.dim(dims.kernel_input_feature) >= kMinChannels &&
+         TermCount(convolution) <= kMaxTerms;
 }
 
 bool AllowsWinograd(const Instruction& product) {
-  if (product.opcode != Opcode::kConvolution || product.type() != ElementType::kF32 ||
+  if (product.opcode != Opcode::kConvolution || product.operand(0)->type() != ElementType::kF32 ||
       product.pinned) {
     return false;
   }

@@ -47,6 +47,13 @@ std::optional<MatrixProduct> AsMatrixProduct(const Instruction& instruction);
 // Whether a convolution's groups are wide enough to fill a matrix product's registers.
 bool SuitsMatrixProduct(const Instruction& convolution);
 
+// The features of one group's results.
+int64_t ColumnsOf(const Instruction& convolution);
+
+// Whether the runtime can take its operands as the bf16 or bytes that they are, for sums of that
+// type.
+bool SuitsNarrowProduct(const Instruction& convolution, ElementType sums);
+
 // Whether a convolution that is a matrix product may take Winograd's method: f32 images with their
 // channels last and in whole vectors, a dense 3x3 filter, and the default precision.
 bool AllowsWinograd(const Instruction& product);

@@ -101,3 +101,32 @@ def test_each_byte_keeps_its_value_beside_bf16(client, dtype):
     x = np.ones((40, DEPTH), jnp.bfloat16)
     result = hlod.jit(wide_product, client=client)(x, w.view(dtype)).numpy()
     assert_array_equal(result[39], w[7].view(dtype).astype(np.float32))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"window_strides": (2, 3), "padding": "VALID"},
+        {"rhs_dilation": (2, 1)},
+        {"lhs_dilation": (2, 5), "padding": ((2, 1), (0, 3))},
+        {"feature_group_count": 2},
+    ],
+)
+@pytest.mark.parametrize(("dtype", "sums"), [(jnp.bfloat16, np.float32), (np.int8, np.int32)])
+def test_convolutions_read_narrow_operands(client, dtype, sums, options):
+    x = whole_numbers(2, 19, 23, 40 * options.get("feature_group_count", 1))
+    w = whole_numbers(3, 3, 40, 70)
+    settings = {"window_strides": (1, 1), "padding": "SAME"} | options
+
+    def convolve(x, w, sums=sums):
+        return lax.conv_general_dilated(
+            x,
+            w,
+            dimension_numbers=("NHWC", "HWIO", "NHWC"),
+            preferred_element_type=sums,
+            **settings,
+        )
+
+    result = hlod.jit(convolve, client=client)(x.astype(dtype), w.astype(dtype))
+    assert_array_equal(result.numpy(), convolve(x, w, np.float32))

@@ -31,6 +31,7 @@ inline constexpr PassTuning kEagerPasses = {
                  .max_few_rows = 5,
                  .max_very_few_rows = 2,
                  .min_narrow_elements = 1,
+                 .min_bf16_side = 1,
                  .max_short_row = 8,
                  .min_tallness = 0},
     .reductions = {.min_elements = 1,

@@ -222,8 +222,8 @@ void Generator::Convolution() {
   const Dims by = draw_places(true);
   const Dims out = draw_places(false);
   auto tail = [](const Dims& places) { return Dims(places.begin() + 2, places.end()); };
-  const ElementType type = OneOf({kF32, kF32, kF32, kF64, kS32, kBF16, kC64});
-  const ElementType result = type == kBF16 ? kF32 : type;
+  const ElementType type = OneOf({kF32, kF32, kF32, kF64, kS32, kS8, kBF16, kBF16, kC64});
+  const ElementType result = type == kBF16 ? kF32 : type == kS8 && !OneIn(3) ? kS32 : type;
   const double bound = std::sqrt(ExactLimit(result) / static_cast<double>(2 * terms));
   const Value x = Bounded(Like({type, Pick(input, InversePermutation(in))}), bound);
   // Whether padding meets an infinite weight is left open.

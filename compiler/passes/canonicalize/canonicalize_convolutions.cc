@@ -8,6 +8,7 @@
 #include "compiler/analysis/matrix_product.h"
 #include "compiler/passes/canonicalize/pending_convolution.h"
 #include "compiler/rewrite/formula.h"
+#include "compiler/rewrite/patterns.h"
 #include "compiler/rewrite/rewrite.h"
 
 namespace hlod {
@@ -18,12 +19,18 @@ Instruction* Canonicalize(const Instruction& convolution, const PassTuning& tuni
   if (AsMatrixProduct(convolution)) return nullptr;
   ElementType type = WideTypeOf(convolution.type());
   if (IsInteger(type)) type = IntegerType(std::max(BitWidth(type), 32), true);
+  const bool stays_narrow =
+      SuitsNarrowProduct(convolution, type) &&
+      (IsInteger(type) ||
+       tuning.products.min_bf16_side <= std::min(TermCount(convolution), ColumnsOf(convolution)));
   auto operand = [&](int64_t i) {
     Instruction* x = convolution.operand(i);
+    if (stays_narrow) return x;
     return b.Convert(IsInteger(type) ? b.Convert(x, convolution.type()) : x, type);
   };
   PendingConvolution c = {operand(0), operand(1), convolution.attributes().convolution,
                           convolution.attributes().window};
+  if (stays_narrow) c.wide_type = type;
   c.max_phases = tuning.max_convolution_phases;
   ConvolutionDims& dims = c.dims;
   const int64_t rank = convolution.shape.rank();

@@ -63,7 +63,7 @@ Instruction* BuildWithPhasesAsFeatures(const PendingConvolution& c, size_t spati
     const int64_t taps = CeilDiv(std::max<int64_t>(w.size - phases.start, 0), d);
     if (taps == 0) {
       const Dims sizes = Inserting(phase.sizes, dim + 1, phases.limit - phases.start);
-      parts.push_back(b.FullInt(Shape(c.input->type(), sizes), 0));
+      parts.push_back(b.FullInt(Shape(c.type(), sizes), 0));
       continue;
     }
     phase.filter = b.SliceInDim(b.SliceInDim(filter, tap_dim + 1, phases), tap_dim, {0, taps});
@@ -95,8 +95,7 @@ Dims TakeReversals(PendingConvolution& c) {
 }
 
 Instruction* AddConvolution(PendingConvolution c, Builder& b) {
-  Instruction convolution(Opcode::kConvolution, Shape(c.input->type(), c.sizes),
-                          {c.input, c.filter});
+  Instruction convolution(Opcode::kConvolution, Shape(c.type(), c.sizes), {c.input, c.filter});
   convolution.mutable_attributes().convolution = std::move(c.dims);
   convolution.mutable_attributes().window = std::move(c.window);
   return b.Add(std::move(convolution));
@@ -134,7 +133,7 @@ Instruction* BuildByPhases(const PendingConvolution& c, size_t spatial, Builder&
   for (int64_t p = 0; p < d; ++p) {
     const int64_t first_tap = ((w.pad_low - p) % d + d) % d;
     if (first_tap >= w.size) {
-      phases.push_back(b.FullInt(Shape(c.input->type(), spaced), 0));
+      phases.push_back(b.FullInt(Shape(c.type(), spaced), 0));
       continue;
     }
     const int64_t taps = (w.size - first_tap + d - 1) / d;

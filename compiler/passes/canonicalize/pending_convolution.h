@@ -4,19 +4,22 @@
 #define HLOD_COMPILER_PASSES_CANONICALIZE_PENDING_CONVOLUTION_H_
 
 #include <initializer_list>
+#include <optional>
 #include <vector>
 
 #include "compiler/rewrite/builder.h"
 
 namespace hlod {
 
-// A convolution that is not in a computation yet. Its result has the type of its input.
+// A convolution that is not in a computation yet.
 struct PendingConvolution;
 
 Instruction* AddConvolution(PendingConvolution c, Builder& b);
 Instruction* AddOnPaddedInput(PendingConvolution c, Builder& b);
 
 struct PendingConvolution {
+  ElementType type() const { return wide_type.value_or(input->type()); }
+
   Instruction* input;
   Instruction* filter;
   ConvolutionDims dims;
@@ -24,6 +27,7 @@ struct PendingConvolution {
   Dims sizes;
   int64_t max_phases = 1;                                                // Along one dimension.
   Instruction* (*add)(PendingConvolution, Builder&) = AddOnPaddedInput;  // For each phase.
+  std::optional<ElementType> wide_type;  // Of the result, if its operands stay narrow.
 };
 
 // The new number of each of the given dimensions after a transpose.

@@ -32,22 +32,6 @@ PackedBlocks& ThreadBlocks() {
   return *kBlocks;
 }
 
-// The offsets of positions `first` to `first + count` along some axes.
-void FillOffsets(absl::Span<const Axis> axes, int64_t first, int64_t count, int64_t* offsets) {
-  for (const int64_t end = first + count; first < end;) {
-    int64_t offset = 0;
-    int64_t rest = first;
-    for (size_t i = axes.size() - 1; i > 0; rest /= axes[i--].size)
-      offset += rest % axes[i].size * axes[i].stride;
-    offset += rest * axes[0].stride;
-    const int64_t run = axes.size() == 1
-                            ? count
-                            : std::min(end - first, axes.back().size - first % axes.back().size);
-    for (int64_t i = 0; i < run; ++i, offset += axes.back().stride) *offsets++ = offset;
-    first += run;
-  }
-}
-
 constexpr auto kPackedDepthOffsets = [] {
   std::array<int64_t, kMaxDepth> offsets{};
   for (int64_t k = 0; k < kMaxDepth; ++k) offsets[k] = k * kTileRows;
@@ -325,6 +309,21 @@ GemmFunction ForIsa(Isa isa) {
 }
 
 }  // namespace
+
+void FillOffsets(absl::Span<const Axis> axes, int64_t first, int64_t count, int64_t* offsets) {
+  for (const int64_t end = first + count; first < end;) {
+    int64_t offset = 0;
+    int64_t rest = first;
+    for (size_t i = axes.size() - 1; i > 0; rest /= axes[i--].size)
+      offset += rest % axes[i].size * axes[i].stride;
+    offset += rest * axes[0].stride;
+    const int64_t run = axes.size() == 1
+                            ? count
+                            : std::min(end - first, axes.back().size - first % axes.back().size);
+    for (int64_t i = 0; i < run; ++i, offset += axes.back().stride) *offsets++ = offset;
+    first += run;
+  }
+}
 
 int64_t BytesWorthKeeping(ElementType type, Isa isa, const RightOperand& b) {
   const int64_t panel_columns = PanelBytes(isa) / ByteWidth(type);

@@ -33,6 +33,9 @@ struct Axis {
   int64_t stride;
 };
 
+// The offsets of positions `first` to `first + count` along some axes.
+void FillOffsets(absl::Span<const Axis> axes, int64_t first, int64_t count, int64_t* offsets);
+
 // Equal runs of bytes in memory.
 struct Region {
   const char* first = nullptr;

@@ -156,7 +156,46 @@ RightOperand NarrowGemm::ToWords(const Format& format, const char* first, const 
   return {depth, block.columns, 1, depth};
 }
 
+// Copies some of a convolution's patches at a time into the rows of a plain matrix.
+void NarrowGemm::MultiplyPatches(const Gemm& gemm) const {
+  constexpr int64_t kPatchBytes = 512 << 10;
+  constexpr int64_t kGrain = AmxGemm::kSide;
+  const int64_t row_bytes = gemm.depth * a_.width;
+  const int64_t most = std::clamp(kPatchBytes / row_bytes, 4 * kGrain, kRows);
+  const int64_t step = CeilDiv(CeilDiv(gemm.rows, CeilDiv(gemm.rows, most)), kGrain) * kGrain;
+  const bool has_runs = gemm.a_depth.back().stride == 1;
+  const int64_t run = has_runs ? gemm.a_depth.back().size : 1;
+  Dims runs(gemm.depth / run);
+  for (int64_t i = 0; i < std::ssize(runs); ++i) FillOffsets(gemm.a_depth, i * run, 1, &runs[i]);
+  const auto patches = std::make_unique_for_overwrite<char[]>(step * row_bytes);
+  const Axis along = {gemm.depth, 1};
+  for (int64_t first = 0; first < gemm.rows; first += step) {
+    const Axis down = {std::min(step, gemm.rows - first), gemm.depth};
+    int64_t starts[kRows];
+    FillOffsets(gemm.a_rows, gemm.first_row + first, down.size, starts);
+    char* to = patches.get();
+    for (const int64_t start : absl::MakeSpan(starts, down.size)) {
+      for (const int64_t offset : runs)
+        to = std::copy_n(static_cast<const char*>(gemm.a) + (start + offset) * a_.width,
+                         run * a_.width, to);
+    }
+    Gemm part = gemm;
+    part.first_row = 0;
+    part.rows = down.size;
+    part.a = patches.get();
+    part.a_rows = {&down, 1};
+    part.a_depth = {&along, 1};
+    part.c = static_cast<uint32_t*>(gemm.c) + first * gemm.c_row_stride;
+    MultiplyMatrices(part);
+  }
+}
+
 void NarrowGemm::operator()(const Gemm& gemm) const {
+  if (gemm.a_rows.size() > 1 || gemm.a_depth.size() > 1) return MultiplyPatches(gemm);
+  MultiplyMatrices(gemm);
+}
+
+void NarrowGemm::MultiplyMatrices(const Gemm& gemm) const {
   if (amx_ && AmxGemm::Takes(gemm)) return (*amx_)(gemm);
   Words& words = ThreadWords();
   const RightOperand b = {gemm.depth, gemm.columns, gemm.b_depth_stride, gemm.b_column_stride};

@@ -20,7 +20,6 @@ class NarrowGemm {
   // and integers of a byte, and is exact.
   NarrowGemm(ElementType result, ElementType a, ElementType b, Isa isa);
 
-  // The rows and the depth of `a` have one axis each.
   void operator()(const Gemm& gemm) const;
 
   bool uses_amx() const { return amx_.has_value(); }
@@ -36,6 +35,8 @@ class NarrowGemm {
   };
 
  private:
+  void MultiplyPatches(const Gemm& gemm) const;
+  void MultiplyMatrices(const Gemm& gemm) const;  // The rows and the depth have one axis each.
   RightOperand ToWords(const Format& format, const char* first, const RightOperand& block,
                        uint32_t* words) const;
 
