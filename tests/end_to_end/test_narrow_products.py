@@ -130,3 +130,18 @@ def test_convolutions_read_narrow_operands(client, dtype, sums, options):
 
     result = hlod.jit(convolve, client=client)(x.astype(dtype), w.astype(dtype))
     assert_array_equal(result.numpy(), convolve(x, w, np.float32))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+@pytest.mark.parametrize("size", [3, 8, 13, 16, 17, 33, 64, 65])
+def test_a_codebook_of_any_small_size(client, size, dtype):
+    table = np.arange(size, dtype=dtype) * 7 - 20
+    codes = whole_numbers(9, 331, limit=size + 2).astype(np.int32)
+
+    def decode(table, codes):
+        return table.take(codes, mode="clip") + 2 * jnp.asarray(table)[::-1].take(
+            codes, mode="clip"
+        )
+
+    result = hlod.jit(decode, client=client)(table, codes)
+    assert_array_equal(result.numpy(), decode(table, codes))

@@ -42,6 +42,8 @@ double CyclesOf(const kernel::Kernel& kernel, const Node& node, int vector_bytes
       return 3 * static_cast<double>(std::abs(node.immediate)) * registers;
     case Op::kGather:
     case Op::kScatter:
+      if (const int table = RegistersOfTable(kernel, node, vector_bytes))
+        return 1.5 * table * registers;
       return 1.75 * lanes;
     case Op::kSqrt:
     case Op::kDiv:
@@ -57,6 +59,19 @@ double CyclesOf(const kernel::Kernel& kernel, const Node& node, int vector_bytes
 }
 
 }  // namespace
+
+int RegistersOfTable(const kernel::Kernel& kernel, const Node& node, int vector_bytes) {
+  if (node.op != Op::kGather || vector_bytes < 32 || ByteWidth(node.type) != 4 ||
+      4 * node.lanes % vector_bytes != 0) {
+    return 0;
+  }
+  const kernel::Buffer& table = kernel.buffers[node.target];
+  const int64_t registers = (table.bytes + vector_bytes - 1) / vector_bytes;
+  const int lanes = vector_bytes / 4;
+  return table.kind != kernel::Buffer::Kind::kLocal && registers <= lanes / 4
+             ? static_cast<int>(registers)
+             : 0;
+}
 
 KernelCost EstimateCost(const kernel::Kernel& kernel, const kernel::Traits& traits) {
   KernelCost cost;

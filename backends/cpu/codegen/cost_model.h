@@ -14,6 +14,10 @@ struct KernelCost {
   int widest_bytes = 1;   // Of the values that are not indices.
 };
 
+// How many registers hold the whole buffer of a gather, if permuting those beats loading each lane.
+// Otherwise 0.
+int RegistersOfTable(const kernel::Kernel& kernel, const kernel::Node& node, int vector_bytes);
+
 // Rough enough to be the same for every x86 core, and good enough to rank two loop orders.
 KernelCost EstimateCost(const kernel::Kernel& kernel, const kernel::Traits& traits);
 

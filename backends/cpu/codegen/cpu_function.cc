@@ -1,8 +1,12 @@
 #include "backends/cpu/codegen/cpu_function.h"
 
+#include <algorithm>
 #include <cstdlib>
 
+#include "backends/cpu/codegen/cost_model.h"
 #include "backends/llvm/function_builder.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/IntrinsicsX86.h"
 
 namespace hlod::cpu {
 namespace {
@@ -13,7 +17,8 @@ using llvm::Value;
 
 class CpuFunction final : public FunctionBuilder {
  public:
-  using FunctionBuilder::FunctionBuilder;
+  CpuFunction(const kernel::Kernel& kernel, Isa isa, llvm::Module& module)
+      : FunctionBuilder(kernel, module), vector_bytes_(isa.vector_bytes()) {}
 
  private:
   Value* BufferAddress(const kernel::Buffer& buffer) override;
@@ -23,6 +28,9 @@ class CpuFunction final : public FunctionBuilder {
   Value* EmitWholeLoad(const Node& node, int64_t first);
   int64_t MisalignmentInRegisters(const Node& node, int64_t lowest, int64_t span) const;
   Value* EmitThinnedLoad(const Node& node);
+  Value* EmitLookup(const Node& node);
+
+  const int vector_bytes_;
 };
 
 llvm::Align AlignOf(const Node& node) { return llvm::Align(ByteWidth(node.type)); }
@@ -101,8 +109,45 @@ Value* CpuFunction::EmitThinnedLoad(const Node& node) {
   return result;
 }
 
+// A gather from a small table, such as a codebook. Its last piece overlaps the one before it.
+Value* CpuFunction::EmitLookup(const Node& node) {
+  const int lanes = vector_bytes_ / 4;
+  const auto size = static_cast<int>(kernel_.buffers[node.target].bytes / 4);
+  llvm::Type* floats = TypeOf(kernel::Type::kF32, lanes);
+  llvm::SmallVector<llvm::Constant*, 16> exists;
+  for (int lane = 0; lane < lanes; ++lane) exists.push_back(ir_.getInt1(lane < size));
+  const auto piece_at = [&](int first) -> Value* {
+    Value* address = Step(node, buffers_[node.target], first);
+    if (size >= lanes) return ir_.CreateAlignedLoad(floats, address, AlignOf(node));
+    return ir_.CreateMaskedLoad(floats, address, AlignOf(node), llvm::ConstantVector::get(exists),
+                                llvm::Constant::getNullValue(floats));
+  };
+  Value* all = ir_.CreateAdd(
+      ir_.CreateTrunc(Operand(node, 1), TypeOf(kernel::Type::kS32, node.lanes)),
+      ir_.CreateVectorSplat(node.lanes, ir_.CreateTrunc(Operand(node, 0), ir_.getInt32Ty())));
+  llvm::SmallVector<Value*> parts;
+  for (int lane = 0; lane < node.lanes; lane += lanes) {
+    Value* places = ir_.CreateShuffleVector(all, llvm::createSequentialMask(lane, lanes, 0));
+    Value* found = nullptr;
+    for (int covered = 0; covered < size; covered += lanes) {
+      const int first = std::max(std::min(covered, size - lanes), 0);
+      Value* start = llvm::ConstantInt::get(places->getType(), first);
+      Value* picked = ir_.CreateIntrinsic(
+          lanes == 16 ? llvm::Intrinsic::x86_avx512_permvar_sf_512
+                      : llvm::Intrinsic::x86_avx2_permps,
+          {piece_at(first), first == 0 ? places : ir_.CreateSub(places, start)});
+      found =
+          first == 0 ? picked : ir_.CreateSelect(ir_.CreateICmpSLT(places, start), found, picked);
+    }
+    parts.push_back(found);
+  }
+  return ir_.CreateBitCast(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir_, parts),
+                           TypeOf(node));
+}
+
 // Scattered lanes are loaded one by one: gather instructions are no faster on most cores.
 Value* CpuFunction::EmitLoad(const Node& node) {
+  if (RegistersOfTable(kernel_, node, vector_bytes_) > 0) return EmitLookup(node);
   Value* address = Address(node);
   Value* second = Operand(node, 1);
   if (node.op == Op::kLoad && second != nullptr) {
@@ -141,7 +186,7 @@ void CpuFunction::EmitStore(const Node& node) {
 
 llvm::Function* AddFunction(const kernel::Kernel& kernel, Isa isa, llvm::Module& module) {
   llvm::Function* function =
-      CpuFunction(kernel, module).Build({llvm::PointerType::get(module.getContext(), 0)});
+      CpuFunction(kernel, isa, module).Build({llvm::PointerType::get(module.getContext(), 0)});
   function->addFnAttr("no-jump-tables", "true");
   function->addFnAttr("tune-cpu", "generic");
   if (isa.Has(Isa::kAvx512)) function->addFnAttr("prefer-vector-width", "512");

@@ -1,6 +1,7 @@
 // Arithmetic on floats and on vectors of integers.
 
 #include "backends/cpu/select/selection.h"
+#include "llvm/IR/IntrinsicsX86.h"
 #include "llvm/IR/PatternMatch.h"
 
 namespace hlod::cpu::select {
@@ -157,6 +158,10 @@ Registers Intrinsic(const llvm::IntrinsicInst& x, Selection& s) {
       return Round(a, 2, s);
     case llvm::Intrinsic::trunc:
       return Round(a, 3, s);
+    case llvm::Intrinsic::x86_avx2_permps:
+    case llvm::Intrinsic::x86_avx512_permvar_sf_512:
+      return {
+          s.Emit("VPERM" + FormOf(a, s) + "rr", {s.Vector(x.getOperand(1))[0], s.Vector(a)[0]})};
     default:
       Require(x.getIntrinsicID() == llvm::Intrinsic::abs);
       return Map(s.Vector(a),
