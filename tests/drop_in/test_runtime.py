@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.special
 from jax import lax
 from jax.experimental import sparse
 from jax.experimental.buffer_callback import buffer_callback
@@ -97,3 +98,11 @@ def test_sparse_products_ignore_padding(dtype, columns):
     matrix = (random.integers(0, 9, (7, 6)) * (random.random((7, 6)) < 0.3)).astype(dtype)
     dense = random.integers(0, 9, (6, *columns)).astype(dtype)
     assert_allclose(sparse.BCSR.fromdense(matrix, nse=40) @ dense, matrix @ dense)
+
+
+@pytest.mark.parametrize("size", [5, 5000])
+def test_digamma_fuses_while_it_is_small(size):
+    x = np.linspace(0.1, 30, size, dtype=np.float32)
+    digamma = jax.jit(lambda x: 2 * jax.scipy.special.digamma(x))
+    assert_allclose(digamma(x), 2 * scipy.special.digamma(x), rtol=1e-5, atol=1e-5)
+    assert size > 5 or "custom_call" not in digamma.lower(x).as_text()

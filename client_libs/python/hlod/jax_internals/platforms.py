@@ -17,7 +17,10 @@ from hlod.jax_internals import executables, foreign, host_callbacks
 from hlod.jax_internals.lowerings import PLATFORM, add_lowerings
 
 # For these, JAX's rule for a CPU works around XLA, and the plain one fuses better.
-_PLAIN_IN_DROP_IN = {"digamma", "lgamma", "select_and_scatter_add"}
+_PLAIN_IN_DROP_IN = {"lgamma", "select_and_scatter_add"}
+
+# The plain digamma is 750 operations. From this size on, jaxlib's routine gains more than fusion.
+_MIN_ELEMENTS_FOR_ROUTINE = 4096
 
 
 def has_started() -> bool:
@@ -43,14 +46,29 @@ def replace_cpu(library: str) -> None:
     cpu = dataclasses.replace(xla_bridge._backend_factories["cpu"], factory=make_cpu)
     _show_own_version()
     executables.add_inspection()
-    rules = mlir._platform_specific_lowerings["cpu"]
-    for primitive in [each for each in rules if each.name in _PLAIN_IN_DROP_IN]:
-        del rules[primitive]
+    _prefer_plain_rules()
     foreign.record_handlers()
     _profiler.register_plugin_profiler(xla_client.load_pjrt_plugin_dynamically(name, library))
     host_callbacks.lower_for("cpu")
     executables.compile_directly()
     xla_bridge._backend_factories["cpu"] = cpu
+
+
+def _prefer_plain_rules() -> None:
+    rules = mlir._platform_specific_lowerings["cpu"]
+    for primitive in list(rules):
+        if primitive.name in _PLAIN_IN_DROP_IN:
+            del rules[primitive]
+        elif primitive.name == "digamma":
+            plain = mlir._lowerings[primitive]
+            rule = functools.partial(_lower_by_size, plain.rule, rules[primitive].rule)
+            rules[primitive] = dataclasses.replace(plain, rule=rule)
+
+
+def _lower_by_size(if_small: Any, if_large: Any, context: Any, x: Any) -> Any:
+    size = context.avals_in[0].size
+    is_large = isinstance(size, int) and size >= _MIN_ELEMENTS_FOR_ROUTINE
+    return (if_large if is_large else if_small)(context, x)
 
 
 @functools.cache
