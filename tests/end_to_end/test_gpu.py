@@ -206,6 +206,7 @@ def test_asking_for_tf32_costs_no_kernel(client):
 def test_tf32_is_used_unless_the_module_asks_for_more(client, precision, is_exact, form):
     def products(x, identity):
         results = [jnp.dot(x, identity, precision=precision)]
+        results.append(jnp.dot(identity, x, precision=precision).T)  # As in a weight's gradient.
         if precision.islower():
             image, kernel = x.reshape(1, 64, 8, 8), identity.reshape(64, 64, 1, 1)
             results.append(lax.conv(image, kernel, (1, 1), "VALID", precision=precision))

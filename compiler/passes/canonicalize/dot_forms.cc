@@ -29,7 +29,10 @@ Instruction* SwapUnderTranspose(const Instruction& transpose, DotTest may_swap, 
   }
   const Dims moved =
       Join(Sequence(batch), Sequence(rows, batch + columns), Sequence(columns, batch));
-  return b.Transpose(AddDot(rhs, lhs, b), Pick(moved, transpose.dimensions));
+  Instruction* swapped = b.Dot(
+      rhs.value, lhs.value,
+      {rhs.batch, lhs.batch, rhs.contracting, lhs.contracting, dot->attributes().dot.precision});
+  return b.Transpose(swapped, Pick(moved, transpose.dimensions));
 }
 
 }  // namespace
