@@ -157,6 +157,26 @@ Locality LocalityOfDot(const Instruction& dot) {
           {CommonRows(dot, 0), CommonRows(dot, 1)}};
 }
 
+// Whether a reducing stage reads each element of the operand only while it takes the term at that
+// position, and not for its initial values or its results.
+bool IsReadWithItsTerm(const Computation& fused, const Stage& stage, int64_t operand) {
+  const int64_t terms = stage.heroes[0]->operand(0)->shape.element_count();
+  std::vector<bool> is_read_elsewhere(fused.size());
+  for (const Instruction* output : stage.outputs)
+    is_read_elsewhere[output->id] = output->shape.element_count() != terms;
+  for (const Instruction* each : std::views::reverse(fused.instructions())) {
+    if (each->opcode == Opcode::kTuple) continue;
+    const bool is_hero = std::ranges::count(stage.heroes, each) > 0;
+    for (int64_t i = 0; i < each->operand_count(); ++i) {
+      if (is_hero ? 2 * i >= each->operand_count()
+                  : is_read_elsewhere[each->id] || !KeepsPositions(*each, *each->operand(i))) {
+        is_read_elsewhere[each->operand(i)->id] = true;
+      }
+    }
+  }
+  return !is_read_elsewhere[fused.Parameters()[operand]->id];
+}
+
 // Tiles run side by side, so every reader must keep to its own tile, and be done before the writer.
 bool TiledFusionCanShare(const Instruction& fusion, int64_t operand, int64_t result_leaf) {
   const Computation& fused = *fusion.called[0];
@@ -207,6 +227,8 @@ bool CanShareBuffer(const Instruction& instruction, int64_t operand, int64_t res
   // A trip loads all that it needs before it stores, so an element may replace the one that it
   // alone reads.
   const Stage stage = AnalyzeStage(*instruction.called[0]);
+  if (stage.kind == StageKind::kReduce)
+    return IsReadWithItsTerm(*instruction.called[0], stage, operand);
   return stage.kind == StageKind::kMap &&
          LocalityOfStage(instruction).operand_parts[operand] == result.element_count();
 }

@@ -121,6 +121,28 @@ TEST(InsertCopies, ADonatedOptimiserStepTakesNone) {
   EXPECT_EQ(BufferAssignment(module).scratch_bytes(), 0);
 }
 
+TEST(InsertCopies, AStepWithANormTakesOneOnlyIfTheResultReadsTheOldArray) {
+  for (const bool reads_old : {false, true}) {
+    const Module module =
+        After({Pipeline}, absl::StrCat(R"(
+      HloModule step, buffer_donor={ (0, {}) }
+      sum { a = f32[] parameter(0) b = f32[] parameter(1) ROOT c = f32[] add(a, b) }
+      ENTRY main {
+        weights = f32[10,20] parameter(0)
+        gradient = f32[10,20] parameter(1)
+        moved = f32[10,20] subtract(weights, gradient)
+        zero = f32[] constant(0)
+        norm = f32[] reduce(moved, zero), dimensions={0,1}, to_apply=sum
+        corner = f32[1,1] slice()",
+                                       reads_old ? "weights" : "gradient", R"(), slice={[0:1],[0:1]}
+        first = f32[] reshape(corner)
+        total = f32[] add(norm, first)
+        ROOT r = (f32[10,20], f32[]) tuple(moved, total)
+      })"));
+    EXPECT_EQ(Count(module, kCopy), reads_old ? 1 : 0);
+  }
+}
+
 TEST(InsertCopies, EachResultGetsABufferOfItsOwn) {
   const Module module = After({InsertCopies}, R"(ENTRY main {
     x = f32[4] parameter(0)
