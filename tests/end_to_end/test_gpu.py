@@ -78,6 +78,9 @@ def test_each_kind_of_kernel_assembles_without_spills(client, architecture):
         ("map-float32", ["ld.global.nc.v4", "st.global.v4"]),
         ("transpose-float32", ["st.shared", "barrier.sync", "ld.shared"]),
         ("sum-(3, 40000)", ["ld.global.nc.v4", "shfl.sync", "ld.shared"]),
+        ("map-bfloat16", ["ld.global.nc.v4", "cvt.rn.bf16x2"]),
+        ("transpose-wide-float32", ["ld.global.nc.v4", "st.global.v4"]),
+        ("sum-(600, 100)", ["ld.global.nc.v4", "max.NaN"]),
         ("scatter-add-float32", ["global.add.f32"]),
     ],
 )
@@ -130,7 +133,13 @@ def test_a_normalisation_is_one_kernel(client, function, differentiate):
 
 
 @pytest.mark.parametrize(
-    "check", [programs.check_tf32, programs.check_collectives, programs.check_linear_algebra]
+    "check",
+    [
+        programs.check_tf32,
+        programs.check_math,
+        programs.check_collectives,
+        programs.check_linear_algebra,
+    ],
 )
 def test_the_bundles_other_checks_pass(client, check):
     check(client, "cuda-sim")

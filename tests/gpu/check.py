@@ -49,6 +49,7 @@ def model_cases(target):
 
     for check in (
         programs.check_tf32,
+        programs.check_math,
         programs.check_collectives,
         programs.check_attention,
         programs.check_linear_algebra,

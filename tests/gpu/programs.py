@@ -5,6 +5,7 @@ Their values are small whole numbers, so all but the FFTs are exact in any order
 
 import functools
 import itertools
+import math
 
 import jax
 import jax.numpy as jnp
@@ -34,6 +35,14 @@ for dtype in ["int8", "bfloat16", "float32", "float64", "complex64"]:
         lambda x: x.transpose(0, 3, 1, 2) * 2,
         numbers(2, 5, 9, 70, dtype=dtype),
     )
+for dtype in ["bfloat16", "float32"]:
+    add(f"transpose-wide-{dtype}", lambda x: x.mT + 1, numbers(3, 100, 140, dtype=dtype))
+    for shape in (3000, 24), (12, 4104):
+        add(
+            f"columns-{shape}-{dtype}",
+            lambda x: (x.sum(0, np.float32), x.argmin(0), x * 2),
+            numbers(*shape, dtype=dtype),
+        )
 add("pad", lambda x: jnp.pad(x, ((1, 2), (3, 1)))[:, 1:129] + 1, numbers(300, 128))
 add(
     "concatenate",
@@ -287,6 +296,21 @@ def check_tf32(client, target):
     for precision, want in ("default", 1), ("highest", 1 + 2**-20):
         lowered = jax.jit(functools.partial(jnp.dot, precision=precision)).lower(*x)
         np.testing.assert_array_equal(client.compile(lowered, target).execute(*x)[0].numpy(), want)
+
+
+def check_math(client, target):
+    """The functions that divide by way of the GPU's estimate of a reciprocal."""
+    magnitudes = np.exp2(np.random.default_rng(0).uniform(-30, 6, 20_000))
+    x = np.float32([*magnitudes, *-magnitudes, 0, -0.0, 1, 3e38, np.inf, -np.inf, np.nan])
+    for function, exact in [
+        (jnp.tanh, np.tanh),
+        (jnp.log, np.log),
+        (jnp.log1p, np.log1p),
+        (lax.erf, np.vectorize(math.erf)),
+    ]:
+        got = client.compile(jax.jit(function).lower(x), target).execute(x)[0].numpy()
+        with np.errstate(all="ignore"):
+            np.testing.assert_array_max_ulp(got, np.float32(exact(np.float64(x))), 3)
 
 
 def check_collectives(client, target):
