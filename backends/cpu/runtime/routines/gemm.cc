@@ -19,6 +19,7 @@
 namespace hlod::cpu {
 namespace {
 
+constexpr int64_t kBlockRows = 32 * kTileRows;  // Of more than kFewRows.
 constexpr int64_t kMaxBlocksInOneSum = 256;
 
 struct alignas(64) PackedBlocks {
@@ -79,8 +80,8 @@ int64_t WideningFor(const Gemm& gemm, int64_t element_bytes, int64_t panel_bytes
 }
 
 // Hands out the panels of b, each kWidth columns wide, from one of four places: where b lies, a
-// panel that is packed as its turn comes and so never leaves L1, a packed block that several blocks
-// of rows share, or a packed copy of all of b that is kept for later products.
+// panel that is packed as its turn comes and so never leaves L1, a block of panels that are packed
+// together, or a packed copy of all of b that is kept for later products.
 template <typename T, int64_t kWidth>
 class Panels {
  public:
@@ -116,7 +117,7 @@ class Panels {
         static_cast<const T*>(gemm_.b) + k * gemm_.b_depth_stride + j * gemm_.b_column_stride;
     if (!is_packed_) return {source, gemm_.b_depth_stride};
     T* block = reinterpret_cast<T*>(ThreadBlocks().b);
-    if (!is_kept_ && (gemm_.rows <= kFewRows || gemm_.columns > block_columns_)) {
+    if (!is_kept_ && gemm_.rows <= kFewRows) {
       if (gemm_.b_column_stride == 1 && j + kWidth <= gemm_.columns)
         return {source, gemm_.b_depth_stride, block};
       PackColumns<T, kWidth>(source, gemm_.b_depth_stride, gemm_.b_column_stride, depth,
@@ -129,7 +130,8 @@ class Panels {
       block =
           reinterpret_cast<T*>(gemm_.kept.memory) + k * padded_columns + (j - within_block) * depth;
     }
-    if (within_block == 0 && !was_kept_ && is_first_row_block) {
+    const bool stays_packed = is_kept_ || gemm_.columns <= block_columns_;
+    if (within_block == 0 && !was_kept_ && (is_first_row_block || !stays_packed)) {
       PackColumns<T, kWidth>(source, gemm_.b_depth_stride, gemm_.b_column_stride, depth,
                              std::min(block_columns_, gemm_.columns - j), block);
     }
@@ -163,7 +165,8 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
   const bool packs_a = gemm.a_depth.back().stride * sizeof(T) > 256;  // As for IsSpread.
   const Panels<T, kWidth> panels(gemm, block_columns);
   const int64_t depth_step = EvenStep(gemm.depth, kMaxDepth / widening, 8);
-  const int64_t row_step = EvenStep(gemm.rows, kFewRows, kTileRows);
+  const int64_t row_step =
+      gemm.rows <= kFewRows ? gemm.rows : EvenStep(gemm.rows, kBlockRows, kTileRows);
   int64_t row_offsets[kFewRows];
   int64_t depth_offsets[kMaxDepth];
   Prefetcher prefetcher;

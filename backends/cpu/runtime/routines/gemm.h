@@ -21,7 +21,7 @@ inline constexpr int64_t kMaxPanelColumns = 64;
 inline constexpr int64_t kMaxDepth = 256;
 inline constexpr int64_t kBlockBytes = 512;  // Of a row of b that is packed at once.
 
-// The rows of such a block. Fewer than this pack each panel of b once.
+// Up to this many rows are one such block, and pack each panel of b just as they need it.
 inline constexpr int64_t kFewRows = 43 * kTileRows;
 
 // With no more rows than this, the time goes into reading b, which is fastest in long runs.
