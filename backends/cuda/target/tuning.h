@@ -28,8 +28,7 @@ struct Tuning {
   int64_t max_parts = 1024;
 
   int64_t min_vectorized_elements = 32 * 1024;
-  int64_t max_vectorized_code_size =
-      600;  // Of all lanes. Each is a copy, which ptxas must compile.
+  int64_t max_vectorized_code_size = 600;  // Of all lanes, since ptxas compiles each.
   int64_t min_transposed_side = 12;
 
   // Up to this many windows of a scatter are written one after another, in one launch.
