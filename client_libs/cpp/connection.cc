@@ -84,6 +84,9 @@ absl::Status StatusOf(const grpc::Status& status, const grpc::ClientContext& con
     return absl::UnavailableError("the connection to the daemon broke");
   }
   if (!absl::IsResourceExhausted(result)) return result;
+  // That is how gRPC sheds a call, anyone's, while messages fill the memory that it may use.
+  if (absl::StrContains(result.message(), "RST_STREAM"))
+    return WithRetryHint("the daemon has no room for more messages", absl::Milliseconds(100));
   const auto& metadata = context.GetServerTrailingMetadata();
   if (const auto hint = metadata.find(kRetryHintKey); hint != metadata.end()) {
     result.SetPayload(kRetryHintKey,

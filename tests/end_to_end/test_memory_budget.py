@@ -4,6 +4,7 @@ import contextlib
 import re
 import shutil
 import threading
+import types
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -145,3 +146,18 @@ def test_a_message_that_could_never_fit_is_refused_before_it_is_sent(small):
         with fails("RESOURCE_EXHAUSTED", "--max-module-size"):
             client.compile(bytes(300 * MIB))
         assert float(kept) == 3
+
+
+def test_a_call_that_grpc_sheds_is_repeated():
+    shed = types.SimpleNamespace(
+        code=lambda: grpc.StatusCode.RESOURCE_EXHAUSTED,
+        details=lambda: "Received RST_STREAM with error code 11",
+    )
+    failures = [hlod.errors.from_rpc(shed)]
+
+    def attempt(_):
+        if failures:
+            raise failures.pop()
+        return "answered"
+
+    assert hlod.retry.Retrier(10).call(attempt) == "answered"

@@ -46,5 +46,8 @@ def from_rpc(error: grpc.RpcError) -> Error:
     # That is how a proxy ends a call whose node has gone.
     if error.code() is grpc.StatusCode.INTERNAL and "Received RST_STREAM" in error.details():
         return broken()
+    # And that is how gRPC sheds a call, anyone's, while messages fill the memory that it may use.
+    if error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED and "RST_STREAM" in error.details():
+        return Error(error.code(), "the daemon has no room for more messages", retry_after=0.1)
     retry_after_ms = dict(error.trailing_metadata() or ()).get("hlod-retry-after-ms", 0)
     return Error(error.code(), error.details() or "", int(retry_after_ms) / 1000)
