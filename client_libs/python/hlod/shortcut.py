@@ -4,6 +4,7 @@ A call through grpcio takes some 300 microseconds, which is more than many a run
 """
 
 import collections
+import select
 import socket
 
 from hlod import errors
@@ -13,6 +14,13 @@ _GREETING_SECONDS = 5
 
 # The daemon enforces a batch's timeout. This much later we stop waiting for it to say so.
 _GRACE_SECONDS = 0.25
+
+# A core that idles for longer than this falls asleep, and loses its caches. Waking then adds over
+# 100 microseconds to a call, which matters for the first few milliseconds.
+_NAP_SECONDS = 100e-6
+_NAPS = 16
+
+_FD_SETSIZE = 1024  # `select` takes no higher descriptor, and `poll` no wait so short.
 
 
 class Shortcut:
@@ -49,7 +57,8 @@ class Shortcut:
         return pb.Reply.FromString(reply)
 
     def close(self) -> None:
-        idle, self._idle = self._idle, collections.deque()
+        # As a finalizer, it may run after this module's names are gone.
+        idle, self._idle = self._idle, type(self._idle)()
         for connection in list(idle):
             connection.close()
 
@@ -72,6 +81,9 @@ class Shortcut:
 
 def _exchange(connection: socket.socket, request: bytes) -> bytes:
     connection.sendall(len(request).to_bytes(4, "little") + request)
+    for _ in range(_NAPS if connection.fileno() < _FD_SETSIZE else 0):
+        if select.select([connection], [], [], _NAP_SECONDS)[0]:
+            break
     size = int.from_bytes(_receive(connection, 4), "little")
     return _receive(connection, size)
 
