@@ -88,7 +88,7 @@ void ExpectExact(ElementType result, ElementType left, ElementType right, int64_
 TEST(Gemm, GivesExactSumsWithFewRowsAndWithMany) {
   for (const bool transposed : {false, true}) {
     for (const int64_t rows : {int64_t{3}, kVeryFewRows, kVeryFewRows + 1, kFewRows + 1}) {
-      for (const int64_t columns : {64, 200, 579})
+      for (const int64_t columns : {3, 8, 13, 37, 64, 200, 579})
         ExpectExact(kF32, kF32, kF32, rows, columns, 301, transposed);
     }
   }

@@ -19,6 +19,7 @@ inline constexpr std::string_view kMatrixProduct = "hlod.matrix_product";
 inline constexpr std::string_view kProductAndSum = "hlod.product_and_sum";
 inline constexpr std::string_view kSort = "hlod.sort";
 inline constexpr std::string_view kTopK = "hlod.top_k";
+inline constexpr std::string_view kTranspose = "hlod.transpose";
 
 }  // namespace hlod::routines
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "backends/cpu/runtime/lapack/lane_solver.h"
 #include "backends/cpu/runtime/lapack/openblas.h"
 
 namespace hlod::cpu::lapack {
@@ -14,7 +15,7 @@ namespace {
 constexpr double kMinMultiplicationsOfPiece = 150'000;  // Some microseconds.
 constexpr double kMultiplicationsPerLoad = 6;  // A matrix times a vector waits for its loads.
 constexpr int kPieceAlignment = 8;
-constexpr int kMaxUnhalvedTriangle = 48;
+constexpr int kMinVectorsForLanes = 12;
 
 thread_local ThreadPool* current_pool = nullptr;
 
@@ -96,7 +97,15 @@ void SolveByHalves(char side, char triangle, char op, char diagonal, int m, int 
   static const Fortran<T> kTrsm("trsm");
   const bool is_left = Is(side, 'L');
   const int size = is_left ? m : n;
-  if (size <= kMaxUnhalvedTriangle || (is_left ? n : m) < kPieceAlignment) {
+  const int vectors = is_left ? n : m;
+  const bool is_lower = Is(triangle, 'L');
+  if constexpr (!kIsComplex<T>) {
+    if (size <= kMaxLaneSolverSize && vectors >= kMinVectorsForLanes && HostIsa().Has(Isa::kAvx2)) {
+      return SolveAcrossLanes({is_left, is_lower, !Is(op, 'N'), Is(diagonal, 'U'), size, vectors},
+                              alpha, a, b, HostIsa());
+    }
+  }
+  if (size <= kMaxLaneSolverSize || vectors < kPieceAlignment) {
     kTrsm(side, triangle, op, diagonal, m, n, alpha, a.data, a.stride, b.data, b.stride);
     return;
   }
@@ -107,7 +116,6 @@ void SolveByHalves(char side, char triangle, char op, char diagonal, int m, int 
   const int middle = size / 2 / 16 * 16;
   Half early = {0, middle};
   Half late = {middle, size - middle};
-  const bool is_lower = Is(triangle, 'L');
   if ((is_lower == Is(op, 'N')) != is_left) std::swap(early, late);
   auto part = [&](Half half) { return is_left ? b.From(half.first, 0) : b.From(0, half.first); };
   auto solve = [&](Half half, T scale) {
@@ -155,6 +163,17 @@ struct ForLapack {
     });
   }
 
+  // By columns, as the product before it is in a reflection, so each stays in its thread's cache.
+  static void Ger(Size m, Size n, const T* alpha, T* x, Size x_step, T* y, Size y_step, T* a,
+                  Size lda) {
+    static const Fortran<T> kGer("ger", "gerc");
+    const double work = *y_step > 0 ? Multiplications<T>(*m, *n, 1) * kMultiplicationsPerLoad : 0;
+    ShareOut(*n, work, [&](int first, int count) {
+      kGer(m, count, alpha, x, x_step, y + int64_t{first} * *y_step, y_step,
+           a + int64_t{first} * *lda, lda);
+    });
+  }
+
   static void Syr2k(Letter triangle, Letter op, Size n, Size k, const T* alpha, T* a_data, Size lda,
                     T* b_data, Size ldb, const RealOf<T>* beta, T* c_data, Size ldc) {
     static const Fortran<T> kSyr2k("syr2k", "her2k");
@@ -176,6 +195,7 @@ struct ForLapack {
   static void* Named(std::string_view name) {
     if (name == "gemm_") return reinterpret_cast<void*>(Gemm);
     if (name == "gemv_") return reinterpret_cast<void*>(Gemv);
+    if (name == (kIsComplex<T> ? "gerc_" : "ger_")) return reinterpret_cast<void*>(Ger);
     if (name == "trmm_") return reinterpret_cast<void*>(Trmm);
     return name == (kIsComplex<T> ? "her2k_" : "syr2k_") ? reinterpret_cast<void*>(Syr2k) : nullptr;
   }

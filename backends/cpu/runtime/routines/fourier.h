@@ -62,7 +62,10 @@ class Fourier {
  public:
   explicit Fourier(int64_t length) : length_(length), room_(length) {
     if (!Factorize()) {
-      room_ = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * length - 1)));
+      // The first of 5, 6 or 8 times a power of two that is long enough.
+      const auto unit = static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * length - 1) / 8);
+      const int64_t units = (2 * length - 2) / unit + 1;
+      room_ = unit * (units == 7 ? 8 : units);
       Factorize();
     }
   }
@@ -108,7 +111,7 @@ class Fourier {
   }
 
  private:
-  static constexpr int kMaxRadix = 31;
+  static constexpr int kMaxRadix = 79;  // Beyond it, the convolution takes fewer operations.
   static constexpr int64_t kMaxPart = 1 << 16;
 
   // The butterflies from `begin` to `end` within each group that starts from `first` to `last`.

@@ -25,7 +25,7 @@ constexpr int64_t kMaxBlocksInOneSum = 256;
 struct alignas(64) PackedBlocks {
   char a[kFewRows * kMaxDepth * 8 + 64];
   char b[kBlockBytes * kMaxDepth];
-  char c[kFewRows * kBlockBytes];  // For MultiplyInSlabs.
+  char c[kBlockRows * kBlockBytes];  // For MultiplyInSlabs.
 };
 
 PackedBlocks& ThreadBlocks() {
@@ -41,17 +41,27 @@ constexpr auto kPackedDepthOffsets = [] {
 
 // The largest multiple of `grain`, up to about `most`, that cuts `size` into nearly equal steps.
 int64_t EvenStep(int64_t size, int64_t most, int64_t grain) {
-  return CeilDiv(CeilDiv(size, CeilDiv(size, most)), grain) * grain;
+  return CeilDiv(size <= most ? size : CeilDiv(size, CeilDiv(size, most)), grain) * grain;
 }
 
-// The bytes of a row of a register tile.
-constexpr int64_t PanelBytes(Isa isa) {
-  return isa.Has(Isa::kAvx512) ? 4 * 64 : 2 * (isa.Has(Isa::kAvx2) ? 32 : 16);
+struct PanelShape {
+  constexpr int64_t bytes() const { return int64_t{vector_bytes} * vectors; }
+
+  int vector_bytes;
+  int vectors;
+};
+
+// A row of a register tile.
+constexpr PanelShape PanelOf(Isa isa) {
+  if (isa.Has(Isa::kAvx512)) return {64, 4};
+  return {isa.Has(Isa::kAvx2) ? 32 : 16, 2};
 }
 
 // A tile loads whole vectors from the rows of b, so it can use b as it lies only if they are there.
-bool FillsPanels(const RightOperand& b, int64_t panel_columns) {
-  return b.column_stride == 1 && b.columns % panel_columns == 0;
+bool IsReadableInPlace(const RightOperand& b, int64_t element_bytes, PanelShape panel) {
+  const int64_t row_bytes = b.columns * element_bytes;
+  const bool is_masked = row_bytes <= panel.vector_bytes && IsMasked(panel.vector_bytes, 1);
+  return b.column_stride == 1 && (is_masked || row_bytes % panel.bytes() == 0);
 }
 
 // With its rows far apart, a panel takes a cache line or a page for each, and is evicted early.
@@ -82,9 +92,11 @@ int64_t WideningFor(const Gemm& gemm, int64_t element_bytes, int64_t panel_bytes
 // Hands out the panels of b, each kWidth columns wide, from one of four places: where b lies, a
 // panel that is packed as its turn comes and so never leaves L1, a block of panels that are packed
 // together, or a packed copy of all of b that is kept for later products.
-template <typename T, int64_t kWidth>
+template <typename T, PanelShape kPanel>
 class Panels {
  public:
+  static constexpr int64_t kWidth = kPanel.bytes() / sizeof(T);
+
   struct Panel {
     const T* first;
     int64_t stride;
@@ -95,7 +107,7 @@ class Panels {
       : gemm_(gemm), block_columns_(block_columns) {
     const RightOperand b = {gemm.depth, gemm.columns, gemm.b_depth_stride, gemm.b_column_stride};
     const bool is_read_often = gemm.rows > 4 * kTileRows;
-    const bool is_awkward = !FillsPanels(b, kWidth);
+    const bool is_awkward = !IsReadableInPlace(b, sizeof(T), kPanel);
     is_kept_ = (is_awkward || IsSpread(b, sizeof(T))) &&
                PackedBytes(b, kWidth, sizeof(T)) <= gemm.kept.bytes;
     is_packed_ = is_kept_ || is_awkward || (IsSpread(b, sizeof(T)) && is_read_often);
@@ -154,16 +166,16 @@ class Panels {
 //        +----+----+        +--+--+--+
 //        |    |    |        |  |  |  |
 //        +----+----+        +--+--+--+
-template <typename T, int kBytes, int kVectors, typename Terms>
+template <typename T, PanelShape kPanel, typename Terms>
 HLOD_INLINE void Multiply(const Gemm& gemm) {
-  const int64_t widening = WideningFor(gemm, sizeof(T), int64_t{kVectors} * kBytes);
+  const int64_t widening = WideningFor(gemm, sizeof(T), kPanel.bytes());
   const int64_t block_columns = widening * kBlockBytes / int64_t{sizeof(T)};
-  constexpr int64_t kWidth = int64_t{kVectors} * kBytes / sizeof(T);
+  constexpr int64_t kWidth = kPanel.bytes() / sizeof(T);
   const ScopedFloatMode mode(ScopedFloatMode::kFlushSubnormals);
   const T* a = static_cast<const T*>(gemm.a);
   T* packed_a = reinterpret_cast<T*>(ThreadBlocks().a);
   const bool packs_a = gemm.a_depth.back().stride * sizeof(T) > 256;  // As for IsSpread.
-  const Panels<T, kWidth> panels(gemm, block_columns);
+  const Panels<T, kPanel> panels(gemm, block_columns);
   const int64_t depth_step = EvenStep(gemm.depth, kMaxDepth / widening, 8);
   const int64_t row_step =
       gemm.rows <= kFewRows ? gemm.rows : EvenStep(gemm.rows, kBlockRows, kTileRows);
@@ -197,7 +209,7 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
               CeilDiv(rows, kTileRows) * CeilDiv(std::min(block_columns, gemm.columns - j), kWidth);
           prefetcher = Prefetcher(next_block(k, i, j), tiles * depth);
         }
-        MultiplyPanel<T, kBytes, kVectors, Terms>({
+        MultiplyPanel<T, kPanel.vector_bytes, kPanel.vectors, Terms>({
             .rows = rows,
             .columns = std::min(kWidth, gemm.columns - j),
             .depth = depth,
@@ -219,17 +231,17 @@ HLOD_INLINE void Multiply(const Gemm& gemm) {
 
 template <typename T, typename Terms = PlainTerms>
 void MultiplyBaseline(const Gemm& gemm) {
-  Multiply<T, 16, PanelBytes(kBaselineIsa) / 16, Terms>(gemm);
+  Multiply<T, PanelOf(kBaselineIsa), Terms>(gemm);
 }
 
 template <typename T, typename Terms = PlainTerms>
 [[HLOD_AVX2]] void MultiplyAvx2(const Gemm& gemm) {
-  Multiply<T, 32, PanelBytes(kAvx2Isa) / 32, Terms>(gemm);
+  Multiply<T, PanelOf(kAvx2Isa), Terms>(gemm);
 }
 
 template <typename T, typename Terms = PlainTerms>
 [[HLOD_AVX512]] void MultiplyAvx512(const Gemm& gemm) {
-  Multiply<T, 64, PanelBytes(kAvx512Isa) / 64, Terms>(gemm);
+  Multiply<T, PanelOf(kAvx512Isa), Terms>(gemm);
 }
 
 // Once every side is long, OpenBLAS's deeper blocking is faster.
@@ -275,7 +287,7 @@ void MultiplyInSlabs(const Gemm& whole) {
   auto add_slab = [&](int64_t k, int64_t i, int64_t j) {
     slab.first_row = whole.first_row + i;
     slab.first_depth = k;
-    slab.rows = std::min(kFewRows, whole.rows - i);
+    slab.rows = std::min(kBlockRows, whole.rows - i);
     slab.columns = std::min(kBlockColumns, whole.columns - j);
     slab.depth = std::min(slab_depth, whole.depth - k);
     slab.b = static_cast<const T*>(whole.b) + k * whole.b_depth_stride + j * whole.b_column_stride;
@@ -287,7 +299,7 @@ void MultiplyInSlabs(const Gemm& whole) {
     }
   };
   for (int64_t k = 0; k < whole.depth; k += slab_depth) {
-    for (int64_t i = 0; i < whole.rows; i += kFewRows) {
+    for (int64_t i = 0; i < whole.rows; i += kBlockRows) {
       for (int64_t j = 0; j < whole.columns; j += kBlockColumns) add_slab(k, i, j);
     }
   }
@@ -329,8 +341,9 @@ void FillOffsets(absl::Span<const Axis> axes, int64_t first, int64_t count, int6
 }
 
 int64_t BytesWorthKeeping(ElementType type, Isa isa, const RightOperand& b) {
-  const int64_t panel_columns = PanelBytes(isa) / ByteWidth(type);
-  if (FillsPanels(b, panel_columns) && !IsSpread(b, ByteWidth(type))) return 0;
+  const int64_t panel_columns = PanelOf(isa).bytes() / ByteWidth(type);
+  if (IsReadableInPlace(b, ByteWidth(type), PanelOf(isa)) && !IsSpread(b, ByteWidth(type)))
+    return 0;
   return CeilDiv(PackedBytes(b, panel_columns, ByteWidth(type)), 64) * 64;
 }
 

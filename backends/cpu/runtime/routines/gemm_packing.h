@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "backends/cpu/runtime/routines/gemm_tile.h"
+#include "backends/cpu/runtime/routines/transposition.h"
 #include "backends/cpu/runtime/routines/vectors.h"
 
 namespace hlod::cpu {
@@ -19,7 +20,7 @@ inline constexpr int64_t kRowsAhead =
 template <typename T, int64_t kWidth>
 HLOD_INLINE void PackColumns(const T* b, int64_t row_stride, int64_t column_stride, int64_t depth,
                              int64_t columns, T* panels) {
-  constexpr int64_t kSide = 32 / sizeof(T);
+  constexpr int64_t kSide = kSquareSide<T>;
   auto place = [&](int64_t k, uint64_t j) {
     return panels + j / kWidth * kWidth * depth + k * kWidth + j % kWidth;
   };

@@ -100,7 +100,7 @@ struct Tile {
   const T* a;
   const int64_t* row_offsets;  // a[i, k] is at row_offsets[i] + depth_offsets[k].
   const int64_t* depth_offsets;
-  const T* b;  // Whole vectors can be read from each row.
+  const T* b;  // Whole vectors can be read from each row, unless IsMasked.
   int64_t b_stride;
   T* c;
   int64_t c_stride;
@@ -110,6 +110,50 @@ struct Tile {
   // If set, the first tile packs b here while it multiplies, and the others read this.
   T* copy_of_b = nullptr;
 };
+
+// Whether a tile of that many vectors reads only its own columns of b.
+constexpr bool IsMasked(int vector_bytes, int vectors) { return vector_bytes > 16 && vectors == 1; }
+
+// For a tile that lacks some rows or columns.
+template <typename T, int kBytes, int kRows, int kVectors>
+HLOD_INLINE void StorePart(const Vector<T, kBytes> (&sums)[kRows][kVectors], const Tile<T>& tile) {
+  constexpr int64_t kLanes = kBytes / sizeof(T);
+  if constexpr (kBytes == 64) {
+#pragma unroll
+    for (int j = 0; j < kVectors; ++j) {
+      const Prefix<kBytes> columns((tile.columns - j * kLanes) * int64_t{sizeof(T)});
+#pragma unroll
+      for (int i = 0; i < kRows; ++i) {
+        if (i >= tile.rows) continue;
+        T* c = tile.c + i * tile.c_stride + j * kLanes;
+        Vector<T, kBytes> sum = sums[i][j];
+        if (tile.accumulate) {
+          columns.Load(c, sum);
+          sum += sums[i][j];
+        }
+        columns.Store(sum, c);
+      }
+    }
+    return;
+  }
+  T spilled[kRows][kVectors * kLanes];
+#pragma unroll
+  for (int i = 0; i < kRows; ++i) {
+#pragma unroll
+    for (int j = 0; j < kVectors; ++j) At<kBytes>(spilled[i] + j * kLanes).value = sums[i][j];
+  }
+  for (int64_t i = 0; i < tile.rows; ++i) {
+    T* c = tile.c + i * tile.c_stride;
+    int64_t j = 0;
+#pragma nounroll
+    for (constexpr int64_t kStep = 16 / sizeof(T); j + kStep <= tile.columns; j += kStep) {
+      const Vector<T, 16> sum = At<16>(spilled[i] + j).value;
+      At<16>(c + j).value = tile.accumulate ? At<16>(c + j).value + sum : sum;
+    }
+#pragma clang loop unroll(disable) vectorize(disable)
+    for (; j < tile.columns; ++j) c[j] = tile.accumulate ? c[j] + spilled[i][j] : spilled[i][j];
+  }
+}
 
 // Rows beyond the tile's repeat its last one, and are not stored.
 template <typename T, typename Terms, int kBytes, int kRows, int kVectors, bool kCopies>
@@ -124,6 +168,7 @@ HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
   V sums[kRows][kVectors] = {};
   const T* b = tile.b;
   [[maybe_unused]] T* copy = tile.copy_of_b;
+  [[maybe_unused]] const int64_t row_bytes = tile.columns * sizeof(T);
   const int64_t* offset = tile.depth_offsets;
   for (int64_t left = tile.depth; left > 0;) {
     const int64_t terms = tile.prefetcher != nullptr ? tile.prefetcher->Step(left) : left;
@@ -134,7 +179,13 @@ HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
       const int64_t at = *offset;
       V columns[kVectors];
 #pragma unroll
-      for (int j = 0; j < kVectors; ++j) columns[j] = At<kBytes>(b + j * kLanes).value;
+      for (int j = 0; j < kVectors; ++j) {
+        if constexpr (IsMasked(kBytes, kVectors)) {
+          Prefix<kBytes>(row_bytes).Load(b, columns[j]);
+        } else {
+          columns[j] = At<kBytes>(b + j * kLanes).value;
+        }
+      }
 #pragma unroll
       for (int i = 0; i < kRows; ++i) {
 #pragma unroll
@@ -160,23 +211,7 @@ HLOD_INLINE void MultiplyTile(const Tile<T>& tile) {
     }
     return;
   }
-  T spilled[kRows][kVectors * kLanes];
-#pragma unroll
-  for (int i = 0; i < kRows; ++i) {
-#pragma unroll
-    for (int j = 0; j < kVectors; ++j) At<kBytes>(spilled[i] + j * kLanes).value = sums[i][j];
-  }
-  for (int64_t i = 0; i < tile.rows; ++i) {
-    T* c = tile.c + i * tile.c_stride;
-    int64_t j = 0;
-#pragma nounroll
-    for (constexpr int64_t kStep = 16 / sizeof(T); j + kStep <= tile.columns; j += kStep) {
-      const Vector<T, 16> sum = At<16>(spilled[i] + j).value;
-      At<16>(c + j).value = tile.accumulate ? At<16>(c + j).value + sum : sum;
-    }
-#pragma clang loop unroll(disable) vectorize(disable)
-    for (; j < tile.columns; ++j) c[j] = tile.accumulate ? c[j] + spilled[i][j] : spilled[i][j];
-  }
+  StorePart<T, kBytes>(sums, tile);
 }
 
 // A tile is a function of its own, so that its loop has all the registers.

@@ -5,6 +5,7 @@
 #include <functional>
 #include <utility>
 
+#include "backends/cpu/runtime/float_mode.h"
 #include "backends/cpu/runtime/routines/gemm.h"
 #include "backends/cpu/runtime/routines/narrow_gemm.h"
 #include "backends/cpu/runtime/routines/winograd.h"
@@ -53,10 +54,8 @@ class MatrixProductStep {
       multiply_ = narrow;
       lhs_width_ = ByteWidth(lhs);
       rhs_width_ = ByteWidth(rhs);
-      if (narrow.uses_amx()) {
-        row_grain_ = column_grain_ = AmxGemm::kSide;
-        cycles_ /= AmxGemm::kSpeedUp;
-      }
+      uses_amx_ = narrow.uses_amx();
+      if (uses_amx_) cycles_ /= AmxGemm::kSpeedUp;
     }
   }
 
@@ -67,7 +66,7 @@ class MatrixProductStep {
     const Span own = {frame.tile * share, std::min((frame.tile + 1) * share, rows)};
     if (frame.tasks != nullptr)
       frame.ReportTasks(
-          sizes_.batch * CeilDiv(sizes_.rows, row_grain_) * CeilDiv(columns, kMaxPanelColumns),
+          sizes_.batch * CeilDiv(sizes_.rows, row_grain()) * CeilDiv(columns, kMaxPanelColumns),
           cycles_);
     if (product_.has_winograd() && TryWinograd(frame, own)) return absl::OkStatus();
 
@@ -82,11 +81,11 @@ class MatrixProductStep {
     }
 
     const auto [down, across] = CutInto(pieces);
-    const int64_t grain = sizes_.batch >= pieces ? sizes_.rows : row_grain_;
+    const int64_t grain = sizes_.batch >= pieces ? sizes_.rows : row_grain();
     frame.pool->ParallelFor(down * across, [&](int64_t piece, int thread) {
       if (frame.cancel->load(std::memory_order_relaxed)) return;
       Multiply(frame, thread, Piece(rows, grain, down, piece / across),
-               Piece(columns, column_grain_, across, piece % across));
+               Piece(columns, column_grain(), across, piece % across));
     });
     return absl::OkStatus();
   }
@@ -97,6 +96,10 @@ class MatrixProductStep {
     int64_t across;
   };
 
+  // Pieces are multiples of these.
+  int64_t row_grain() const { return uses_amx_ ? AmxGemm::kSide : kTileRows; }
+  int64_t column_grain() const { return uses_amx_ ? AmxGemm::kSide : 16; }
+
   // Into at least that many pieces.
   Cut CutInto(int64_t pieces) const {
     const int64_t rows = sizes_.batch * sizes_.rows;
@@ -106,14 +109,14 @@ class MatrixProductStep {
     if (sizes_.batch < pieces) {
       for (int64_t count = 2; count <= pieces; ++count) {
         if (pieces % count == 0 && 4 * columns / count >= rows / (pieces / count) &&
-            columns >= 2 * column_grain_ * count)
+            columns >= 2 * column_grain() * count)
           across = count;
       }
     }
     int64_t down = pieces / across;
     // Spare pieces let a thread help one whose core is slower or shared, if they pack no more.
     const bool has_spares =
-        kept_.count == 0 && row_grain_ == kTileRows && cycles_ >= pieces * kMinCyclesForSpares;
+        kept_.count == 0 && !uses_amx_ && cycles_ >= pieces * kMinCyclesForSpares;
     while (has_spares && down * across < kPiecesPerThread * pieces) {
       const int64_t least = (rows / down <= kVeryFewRows ? 8 : 2) * kMaxPanelColumns;
       if (rows / down <= kFewRows && columns % (2 * across * least) == 0) {
@@ -170,6 +173,9 @@ class MatrixProductStep {
   void Multiply(const Frame& frame, int thread, Span rows, Span columns) const {
     const wire::MatrixProduct& p = product_;
     if (columns.begin == columns.end) return;
+    // Setting the mode takes as long as a small product. Narrow types are converted without it.
+    const ScopedFloatMode mode(p.has_narrow() ? ScopedFloatMode::kStandard
+                                              : ScopedFloatMode::kFlushSubnormals);
     for (int64_t row = rows.begin; row < rows.end;) {
       const int64_t first = row % sizes_.rows;
       const int64_t count = std::min(rows.end - row, sizes_.rows - first);
@@ -225,8 +231,7 @@ class MatrixProductStep {
   int64_t kept_slots_per_thread_;
   std::vector<Axis> row_axes_;
   std::vector<Axis> depth_axes_;
-  int64_t row_grain_ = kTileRows;  // Pieces are multiples of these.
-  int64_t column_grain_ = 16;
+  bool uses_amx_ = false;
   double cycles_ = 0;
 };
 

@@ -6,6 +6,7 @@
 #include "backends/cpu/runtime/routines/matrix_product.h"
 #include "backends/cpu/runtime/routines/sort.h"
 #include "backends/cpu/runtime/routines/sparse_product.h"
+#include "backends/cpu/runtime/routines/transpose.h"
 
 namespace hlod::cpu {
 
@@ -27,6 +28,7 @@ CpuRoutines* NewTable() {
       {routines::kMatrixProduct, CpuRoutines::WithAttributes(LoadMatrixProduct)},
       {routines::kSort, CpuRoutines::WithAttributes(LoadSort)},
       {routines::kTopK, CpuRoutines::WithAttributes(LoadTopK)},
+      {routines::kTranspose, CpuRoutines::WithAttributes(LoadTranspose)},
       {"cpu_csr_sparse_dense_ffi", LoadSparseProduct, CheckSparseProduct},
       {"dce_sink", LoadNothing, GivesNothing},
   };

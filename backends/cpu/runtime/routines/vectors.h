@@ -4,6 +4,9 @@
 #ifndef HLOD_BACKENDS_CPU_RUNTIME_ROUTINES_VECTORS_H_
 #define HLOD_BACKENDS_CPU_RUNTIME_ROUTINES_VECTORS_H_
 
+#include <immintrin.h>
+
+#include <algorithm>
 #include <cstdint>
 
 #define HLOD_INLINE [[gnu::always_inline]] inline
@@ -36,34 +39,45 @@ HLOD_INLINE const Unaligned<T, kBytes>& At(const T* address) {
   return *reinterpret_cast<const Unaligned<T, kBytes>*>(address);
 }
 
-// Transposes a square of 32 bytes a side.
-template <typename T>
-HLOD_INLINE void TransposeSquare(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
-  using V = Vector<T, 32>;
-  constexpr int kHalf = 16 / sizeof(T);
-  for (int64_t first = 0; first < 2 * kHalf; first += kHalf) {
-    auto half = [&](int64_t row) { return At<16>(from + row * from_stride + first).value; };
-    auto out = [&](int64_t row) { return &At<32>(to + (first + row) * to_stride); };
-    if constexpr (kHalf == 2) {
-      const V x = __builtin_shufflevector(half(0), half(2), 0, 1, 2, 3);
-      const V y = __builtin_shufflevector(half(1), half(3), 0, 1, 2, 3);
-      out(0)->value = __builtin_shufflevector(x, y, 0, 4, 2, 6);
-      out(1)->value = __builtin_shufflevector(x, y, 1, 5, 3, 7);
-    } else {
-      V r[4];
-      for (int i = 0; i < 4; ++i)
-        r[i] = __builtin_shufflevector(half(i), half(i + 4), 0, 1, 2, 3, 4, 5, 6, 7);
-      const V low01 = __builtin_shufflevector(r[0], r[1], 0, 8, 1, 9, 4, 12, 5, 13);
-      const V high01 = __builtin_shufflevector(r[0], r[1], 2, 10, 3, 11, 6, 14, 7, 15);
-      const V low23 = __builtin_shufflevector(r[2], r[3], 0, 8, 1, 9, 4, 12, 5, 13);
-      const V high23 = __builtin_shufflevector(r[2], r[3], 2, 10, 3, 11, 6, 14, 7, 15);
-      out(0)->value = __builtin_shufflevector(low01, low23, 0, 1, 8, 9, 4, 5, 12, 13);
-      out(1)->value = __builtin_shufflevector(low01, low23, 2, 3, 10, 11, 6, 7, 14, 15);
-      out(2)->value = __builtin_shufflevector(high01, high23, 0, 1, 8, 9, 4, 5, 12, 13);
-      out(3)->value = __builtin_shufflevector(high01, high23, 2, 3, 10, 11, 6, 7, 14, 15);
-    }
+// Moves the first `bytes` of a vector, a multiple of 4, and touches no memory beyond them. A load
+// gives zeros in the other lanes.
+template <int kBytes>
+class Prefix;
+
+template <>
+class Prefix<32> {
+ public:
+  [[HLOD_AVX2]] explicit Prefix(int64_t bytes)
+      : mask_(_mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(bytes / 4)),
+                                 _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))) {}
+
+  template <typename V>
+  [[HLOD_AVX2]] void Load(const void* from, V& to) const {
+    to = V(_mm256_maskload_ps(static_cast<const float*>(from), mask_));
   }
-}
+
+ private:
+  __m256i mask_;  // It has no Store, since AMD's processors take long over that.
+};
+
+template <>
+class Prefix<64> {
+ public:
+  explicit Prefix(int64_t bytes) : mask_((1U << std::clamp<int64_t>(bytes / 4, 0, 16)) - 1) {}
+
+  template <typename V>
+  [[HLOD_AVX512]] void Load(const void* from, V& to) const {
+    to = V(_mm512_maskz_loadu_ps(mask_, from));
+  }
+
+  template <typename V>
+  [[HLOD_AVX512]] void Store(const V& from, void* to) const {
+    _mm512_mask_storeu_ps(to, mask_, __m512(from));
+  }
+
+ private:
+  __mmask16 mask_;
+};
 
 }  // namespace hlod::cpu
 
