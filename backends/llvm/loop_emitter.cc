@@ -5,6 +5,7 @@
 
 #include "compiler/analysis/call_graph.h"
 #include "compiler/analysis/stage.h"
+#include "compiler/hlo/custom_calls.h"
 #include "compiler/kernel/element.h"
 #include "compiler/kernel/operators.h"
 
@@ -31,7 +32,7 @@ bool Collect(const Instruction& instruction, int64_t& room,
     return true;
   }
   return OnlyForwards(instruction) || instruction.opcode == Opcode::kParameter ||
-         instruction.opcode == Opcode::kConstant;
+         instruction.opcode == Opcode::kConstant || IsAllocation(instruction);
 }
 
 }  // namespace

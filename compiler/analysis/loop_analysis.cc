@@ -59,6 +59,34 @@ std::optional<CounterTest> AsCounterTest(const Instruction& loop, const Instruct
   return std::nullopt;
 }
 
+bool Fits(ElementType type, __int128 value) {
+  const __int128 span = __int128{1} << BitWidth(type);
+  const __int128 lowest = IsSigned(type) ? -span / 2 : 0;
+  return lowest <= value && value < lowest + span;
+}
+
+// The value in one iteration of an integer scalar that is a sum of counters and constants, if
+// nothing wraps around. It is then linear in the iteration's number.
+std::optional<__int128> LinearValue(const Instruction& loop, const Instruction* x, int64_t trip,
+                                    int depth = 0) {
+  constexpr int kMaxDepth = 6;
+  if (!IsInteger(x->type()) || depth > kMaxDepth) return std::nullopt;
+  auto operand = [&](int64_t i) { return LinearValue(loop, x->operand(i), trip, depth + 1); };
+  std::optional<__int128> value = AsConstant(x);
+  if (const std::optional<int64_t> element = StateElementOf(x)) {
+    const std::optional<__int128> first = AsConstant(TupleOperand(loop.operand(0), *element));
+    const std::optional<int64_t> step = StepOf(loop, *element);
+    if (first && step) value = *first + __int128{trip} * *step;
+  } else if (x->opcode == Opcode::kConvert) {
+    value = operand(0);
+  } else if (x->opcode == Opcode::kAdd || x->opcode == Opcode::kSubtract) {
+    const std::optional<__int128> a = operand(0);
+    const std::optional<__int128> b = operand(1);
+    if (a && b) value = x->opcode == Opcode::kAdd ? *a + *b : *a - *b;
+  }
+  return value && Fits(x->type(), *value) ? value : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<int64_t> StateElementOf(const Instruction* value) {
@@ -117,10 +145,7 @@ std::optional<int64_t> CounterTest::Trips(__int128 first, __int128 bound_value) 
     case Direction::kGe:
       return distance > 0 ? std::optional<int64_t>(0) : std::nullopt;
   }
-  const __int128 span = __int128{1} << BitWidth(type);
-  const __int128 lowest = IsSigned(type) ? -span / 2 : 0;
-  const __int128 last = first + trips * step;
-  if (last < lowest || last >= lowest + span || trips > INT64_MAX) return std::nullopt;
+  if (!Fits(type, first + trips * step) || trips > INT64_MAX) return std::nullopt;
   return static_cast<int64_t>(trips);
 }
 
@@ -151,6 +176,12 @@ std::optional<int64_t> TripCount(const Instruction& loop) {
   if (!first || !bound) return std::nullopt;
   const std::optional<int64_t> trips = test->Trips(*first, *bound);
   return test->is_whole_condition || trips == 0 ? trips : std::nullopt;
+}
+
+bool CountsIterations(const Instruction& loop, int64_t trips, const Instruction* index) {
+  const std::optional<__int128> first = LinearValue(loop, index, 0);
+  const std::optional<__int128> last = LinearValue(loop, index, trips - 1);
+  return (first == 0 && last == trips - 1) || (first == trips - 1 && last == 0);
 }
 
 std::optional<int64_t> FusedTripCount(Instruction loop) {

@@ -38,7 +38,11 @@ std::optional<CounterTest> CounterTestOf(const Instruction& loop);
 // How often the body runs, if constants decide that.
 std::optional<int64_t> TripCount(const Instruction& loop);
 
-// The same, once the counter's arithmetic is inside loop fusions.
+// Whether an integer scalar of the body, which runs `trips` times, goes from 0 up to trips - 1 or
+// from there down to 0.
+bool CountsIterations(const Instruction& loop, int64_t trips, const Instruction* index);
+
+// The trip count, once the counter's arithmetic is inside loop fusions.
 std::optional<int64_t> FusedTripCount(Instruction loop);
 
 }  // namespace hlod

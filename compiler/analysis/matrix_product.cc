@@ -137,7 +137,6 @@ bool SuitsMatrixProduct(const Instruction& convolution) {
 
 bool SuitsNarrowProduct(const Instruction& convolution, ElementType sums) {
   constexpr int64_t kMinChannels = 8;
-  constexpr int64_t kMaxTerms = 64 << 10;  // Its sums have one level of blocks.
   const auto is_narrow = [&](const Instruction* x) {
     if (sums == ElementType::kF32) return x->type() == ElementType::kBF16;
     return sums == ElementType::kS32 && IsInteger(x->type()) && BitWidth(x->type()) == 8;
@@ -146,7 +145,7 @@ bool SuitsNarrowProduct(const Instruction& convolution, ElementType sums) {
   return std::ranges::all_of(convolution.operands, is_narrow) && !convolution.pinned &&
          dims.input_feature + 1 == convolution.shape.rank() &&
          convolution.operand(1)->shape.dim(dims.kernel_input_feature) >= kMinChannels &&
-         TermCount(convolution) <= kMaxTerms;
+         TermCount(convolution) <= kMaxNarrowDepth;
 }
 
 bool AllowsWinograd(const Instruction& product) {

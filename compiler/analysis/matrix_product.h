@@ -37,6 +37,9 @@ struct MatrixProduct {
   int64_t result_row_stride = 0;
 };
 
+// The sums of a product of narrow floats have one level of blocks, which limits their depth.
+inline constexpr int64_t kMaxNarrowDepth = 64 << 10;
+
 // The one stride with which some dimensions, in that order, run through a row-major array.
 std::optional<int64_t> CollapsedStride(DimSpan sizes, DimSpan dims);
 

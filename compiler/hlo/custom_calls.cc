@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/hlo/annotations.h"
 #include "compiler/hlo/shape_parts.h"
 
 namespace hlod {
@@ -49,6 +50,17 @@ absl::Status VerifyAliases(const Instruction& call) {
 }
 
 }  // namespace
+
+Instruction Allocation(Shape shape) {
+  Instruction call(Opcode::kCustomCall, std::move(shape));
+  call.mutable_attributes().custom_call_target = kAllocateBuffer;
+  return call;
+}
+
+bool IsAllocation(const Instruction& instruction) {
+  return IsCallOf(kAllocateBuffer, instruction) && instruction.operands.empty() &&
+         instruction.shape.is_array();
+}
 
 std::vector<Shape> LeavesOfCall(const Instruction& call) {
   std::vector<Shape> leaves;

@@ -4,6 +4,7 @@
 #define HLOD_COMPILER_HLO_CUSTOM_CALLS_H_
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -11,6 +12,12 @@
 #include "compiler/hlo/module.h"
 
 namespace hlod {
+
+// The target of a call that gives an array whose elements are unspecified, and costs nothing. A
+// client's call gives zeros instead, since the memory may have been another client's.
+inline constexpr std::string_view kAllocateBuffer = "AllocateBuffer";
+Instruction Allocation(Shape shape);
+bool IsAllocation(const Instruction& instruction);
 
 // The leaves of all operands in order, then those of the result.
 std::vector<Shape> LeavesOfCall(const Instruction& call);

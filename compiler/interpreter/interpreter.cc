@@ -8,6 +8,7 @@
 #include "compiler/base/status_macros.h"
 #include "compiler/hlo/annotations.h"
 #include "compiler/hlo/collectives.h"
+#include "compiler/hlo/custom_calls.h"
 #include "compiler/hlo/strided_copy.h"
 #include "compiler/interpreter/devices.h"
 #include "compiler/interpreter/draw_counter.h"
@@ -141,6 +142,7 @@ Result Evaluate(const Instruction& instruction, Operands operands, const CancelF
       return outside(instruction, operands);
     case kCustomCall:
       if (IsAnnotation(instruction)) return PassThrough(instruction, operands);
+      if (IsAllocation(instruction)) return Literal(instruction.shape);
       if (outside != nullptr) return outside(instruction, operands);
       return Unsupported(instruction, absl::StrCat("the custom call ",
                                                    instruction.attributes().custom_call_target));

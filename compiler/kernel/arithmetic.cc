@@ -89,6 +89,13 @@ Value Compare(Direction direction, bool total_order, const Element& a, const Ele
   return CompareReal(direction, TotalOrderKey(a.real), TotalOrderKey(b.real));
 }
 
+// A CPU divides vectors of floats only. With room for every bit and a few more, a quotient that is
+// not whole never rounds to a whole one.
+bool DividesAsFloats(Value a, Value b) {
+  return a.builder->traits().divides_floats_faster && std::max(a.lanes(), b.lanes()) > 1 &&
+         BitWidth(a.type()) <= 32 && !b.constant();
+}
+
 // x / 0 is -1 and x % 0 is x; the lowest value over -1 is itself, and leaves 0.
 Value DivideIntegers(bool remainder, Value a, Value b) {
   const Value by_zero = b == 0;
@@ -97,6 +104,11 @@ Value DivideIntegers(bool remainder, Value a, Value b) {
     traps = traps | ((b == -1) & (a == uint64_t{1} << (BitWidth(a.type()) - 1)));
   }
   const Value divisor = Select(traps, 1, b);
+  if (DividesAsFloats(a, b)) {
+    const Type real = BitWidth(a.type()) < 32 ? Type::kF32 : Type::kF64;
+    const Value quotient = Cast(Cast(a, real) / Cast(divisor, real), a.type());
+    return remainder ? Select(by_zero, a, a - quotient * divisor) : Select(by_zero, -1, quotient);
+  }
   return remainder ? Select(by_zero, a, a % divisor) : Select(by_zero, -1, a / divisor);
 }
 

@@ -92,9 +92,14 @@ Value Builder::Apply(Op op, Type type, Value a, Value b, Value c) {
     return lanes == 1 ? a : Pure({op, type, 1, {a.id, kNone, kNone}});
   }
   if (const Value folded = Fold(op, type, a, b, c)) return Splat(folded, lanes);
-  a = Splat(a, lanes);
-  b = Splat(b, lanes);
-  c = Splat(c, lanes);
+  // splat(-x) => -splat(x), where the instruction negates its operands for free
+  auto widened = [&](Value x) {
+    if (op != Op::kMulAdd || x.lanes() == lanes || x.node().op != Op::kNeg) return Splat(x, lanes);
+    return Apply(Op::kNeg, type, Splat({this, x.node().operands[0]}, lanes));
+  };
+  a = widened(a);
+  b = widened(b);
+  c = widened(c);
   return Pure({op, type, static_cast<int16_t>(lanes), {a.id, b.id, c.id}});
 }
 

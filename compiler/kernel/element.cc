@@ -31,10 +31,12 @@ uint64_t LargestFinite(const TypeInfo& info) {
   }
 }
 
-// Drops the low `count` bits, rounding to nearest even.
-Value ShiftRounding(Value bits, int count) {
-  return (bits + ((uint64_t{1} << (count - 1)) - 1) + ((bits >> count) & 1)) >> count;
+// Rounds the bits above the low `count` to nearest even, and leaves those unspecified.
+Value RoundHighBits(Value bits, int count) {
+  return bits + ((uint64_t{1} << (count - 1)) - 1) + ((bits >> count) & 1);
 }
+
+Value ShiftRounding(Value bits, int count) { return RoundHighBits(bits, count) >> count; }
 
 Value DecodeNarrowFloat(ElementType type, Value stored) {
   const TypeInfo& info = InfoOf(type);
@@ -93,7 +95,7 @@ Value RoundedInHighHalf(Value x) {
   if (HoldsBf16(x)) return x;
   if (HasShortcuts(x)) return Unary(Op::kRoundToBf16, x);
   const Value bits = AsUnsigned(x);
-  const Value rounded = bits + 0x7FFF + ((bits >> 16) & 1);
+  const Value rounded = RoundHighBits(bits, 16);
   // A NaN that arithmetic on bf16 gives has a low half of zero too, so nothing carries into it.
   const Node node = x.node();
   const bool spares_nans = node.op >= Op::kAdd && node.op <= Op::kDiv &&

@@ -82,8 +82,9 @@ Reduced ReduceHugeAngle(Value x, bool is_short) {
   return {MulAdd(fraction.high, HalfPiPart(0, 53), small), builder.Get(turns)};
 }
 
-// Takes off a multiple of pi / 2 in parts whose products are exact, or are fused.
-Reduced Reduce(Value x) {
+// Takes off a multiple of pi / 2 in parts whose products are exact, or are fused. A large f32
+// goes the way of an f64, which then `is_short`.
+Reduced Reduce(Value x, bool is_short = false) {
   Builder& builder = *x.builder;
   const bool is_f32 = x.type() == Type::kF32;
   const int precision = InfoOf(x.type()).mantissa_bits + 1;
@@ -101,14 +102,16 @@ Reduced Reduce(Value x) {
   }
 
   const Variable result = builder.NewVariable(Cast(angle, x.type()));
-  const Variable quadrant = builder.NewVariable(shifted);
-  const Value huge = Abs(x) > (is_f32 ? 0x1p15 : 0x1p20);
+  const Variable quadrant = builder.NewVariable(AsUnsigned(shifted));
+  const Value huge = Abs(x) > (is_f32 ? 0x1p15 : fused ? 0x1p40 : 0x1p20);
   builder.If(Any(huge), 0.001, [&] {
-    const Reduced exact = ReduceHugeAngle(Cast(x, Type::kF64), is_f32);
+    const Reduced exact = is_f32 ? Reduce(Cast(x, Type::kF64), true) : ReduceHugeAngle(x, is_short);
+    const Value turns =
+        is_f32 ? Cast(exact.quadrant, Type::kU32) : AsUnsigned(exact.quadrant + shifter);
     builder.Set(result, Select(huge, Cast(exact.angle, x.type()), builder.Get(result)));
-    builder.Set(quadrant, Select(huge, Cast(exact.quadrant, x.type()) + shifter, shifted));
+    builder.Set(quadrant, Select(huge, turns, AsUnsigned(shifted)));
   });
-  return {builder.Get(result), AsUnsigned(builder.Get(quadrant))};
+  return {builder.Get(result), builder.Get(quadrant)};
 }
 
 constexpr long double kMaxSquare = 0.63L;  // A little beyond (pi / 4)^2.

@@ -25,6 +25,7 @@
 #include "compiler/passes/loops/shrink_updates.h"
 #include "compiler/passes/loops/sink_loop_constants.h"
 #include "compiler/passes/loops/sink_sums.h"
+#include "compiler/passes/loops/stacks.h"
 #include "compiler/passes/loops/unroll_loops.h"
 #include "compiler/passes/partition/partition.h"
 #include "compiler/passes/simplify/contract_multiply_adds.h"
@@ -54,6 +55,7 @@ Passes Join(std::initializer_list<Passes> lists) {
 std::vector<Phase> PhasesFor(const TargetDescription& target) {
   const Pass dce = {"dce", EliminateDeadCode};
   const Pass prune_loop_state = {"prune-loop-state", PruneLoopState};
+  const Pass sink_loop_constants = {"sink-loop-constants", SinkLoopConstants};
   const Passes tidy = {{"simplify", Simplify}, {"cse", EliminateCommonSubexpressions}, dce};
 
   const Passes expand = {
@@ -67,10 +69,15 @@ std::vector<Phase> PhasesFor(const TargetDescription& target) {
       {"pin-twins", PinTwins},
   };
   const Passes shorten_loops = {
-      {"sink-loop-constants", SinkLoopConstants}, {"fold-known-values", FoldKnownValues},
-      {"remove-short-loops", RemoveShortLoops},   {"unroll-loops", UnrollLoops},
-      {"defer-loop-products", DeferLoopProducts}, prune_loop_state,
+      sink_loop_constants,
+      {"fold-known-values", FoldKnownValues},
+      {"remove-short-loops", RemoveShortLoops},
+      {"unroll-loops", UnrollLoops},
+      {"defer-loop-products", DeferLoopProducts},
+      prune_loop_state,
   };
+  const Passes unstack = {{"broadcast-invariant-stacks", BroadcastInvariantStacks}};
+  const Passes sink_broadcasts = Join({tidy, {sink_loop_constants, prune_loop_state}, tidy});
   const Passes canonicalize = Join({
       {{"select-one-hots", SelectOneHots}},
       {{"sink-sums", SinkSums}, {"shrink-sums", ShrinkSums}, {"shrink-selects", ShrinkSelects}},
@@ -90,8 +97,10 @@ std::vector<Phase> PhasesFor(const TargetDescription& target) {
   };
   return {{Join({target.prepare, expand, tidy})},
           {shorten_loops, tidy},
+          {unstack, sink_broadcasts},
           {canonicalize, tidy},
           {hoist, tidy},
+          {{{"allocate-stacks", AllocateStacks}}},
           {contract},
           {target.fuse},
           {plan_memory}};

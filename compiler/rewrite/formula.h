@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstdint>
 
+#include "absl/types/span.h"
 #include "compiler/hlo/module.h"
 #include "compiler/rewrite/builder.h"
 
@@ -51,6 +52,13 @@ struct Term {
   Term operator<<(auto other) const { return Apply(Opcode::kShiftLeft, other); }
   Term operator>>(auto other) const { return Apply(Opcode::kShiftRightLogical, other); }
 };
+
+// The highest coefficient comes first.
+inline Term Polynomial(Term x, absl::Span<const double> coefficients) {
+  Term sum = x.With(coefficients[0]);
+  for (const double coefficient : coefficients.subspan(1)) sum = sum * x + coefficient;
+  return sum;
+}
 
 // The type in which an expansion carries out arithmetic on `type`.
 inline ElementType WideTypeOf(ElementType type) {

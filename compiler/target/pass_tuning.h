@@ -48,6 +48,9 @@ struct PassTuning {
     int64_t min_total_over_factors = 8;    // In elements.
     int64_t max_stacked_bytes = 32 << 20;  // Of the factors of one loop.
 
+    // A smaller array of stacked results is filled first, since it may live in registers.
+    int64_t min_unfilled_bytes = 1024;
+
     // A value that would fuse is hoisted only if it has at most this many times its inputs'
     // elements, or if it is costly and no larger than the cache.
     int64_t max_hoisted_growth = 2;
@@ -84,6 +87,10 @@ struct PassTuning {
     int64_t min_library_multiplications = 513;
     int64_t max_counted_batch = 1;  // How many products of a batch count towards that.
 
+    // So do products this shallow, or with this few results, for which it would mostly pack.
+    int64_t max_fused_depth = 4;
+    int64_t max_fused_results = 30;
+
     int64_t takes_f8 = 0;  // If 1, a GPU's library multiplies f8 as it is.
 
     // A small result of a deep product cannot be shared among threads, so its depth is.
@@ -100,9 +107,8 @@ struct PassTuning {
     int64_t max_very_few_rows = 4;
 
     // With more rows, the library converts a narrow matrix of floats block by block, unless a wide
-    // copy would stay in the cache. Its sums have one level of blocks, which limits their depth.
+    // copy would stay in the cache.
     int64_t min_narrow_elements = 256 << 10;
-    int64_t max_narrow_depth = 64 << 10;
 
     // It gets two operands of bf16 from this length of all three sides on, since the processor may
     // multiply them as they are.
@@ -181,6 +187,15 @@ struct PassTuning {
     int64_t max_repadded_work = 0;     // For a pad that is read so. Its own test counts as 1.
     int64_t max_joined_work = 2;       // For a concatenation, which computes all of its parts.
 
+    // A scatter of many short windows runs without vectors, so a kernel of their own computes its
+    // indices and updates, if that takes more work than this for each.
+    int64_t max_scalar_window = 3;
+    int64_t min_stored_updates = 1024;
+    int64_t max_scattered_work = 1;
+
+    // A column that is read many times is stored from this length on, as it fills the cache badly.
+    int64_t min_stored_column = 1024;
+
     // If 1, each user of a conversion to a wider type converts for itself.
     int64_t stores_narrow = 0;
 
@@ -224,6 +239,8 @@ struct PassTuning {
     int64_t max_bytes = 1 << 20;   // and the most.
     int64_t work = 200'000;        // Enough to hide the cost of starting a tile.
     int64_t ample = 64;            // Enough tiles for the threads of a large machine.
+
+    int64_t line_bytes = 64;  // Of the cache.
 
     // Each tile of a product packs the other operand anew, unless that is small enough to keep.
     int64_t min_matrix_rows = 64;

@@ -10,11 +10,12 @@ struct Traits {
   int vector_bytes = 16;
   bool has_fma = false;
   bool has_rounding = false;
-  bool has_masked_loads = false;   // Of 32 and 64 bits.
-  bool has_f16_casts = false;      // To and from f32.
-  bool has_f32_shortcuts = false;  // The kernel IR's operations from kMax to kRoundToBf16.
-  bool has_wide_integers = true;   // If not, an index is worked out in 32 bits where it fits.
-  int64_t sum_block = 256;         // See PassTuning.
+  bool has_masked_loads = false;       // Of 32 and 64 bits.
+  bool has_f16_casts = false;          // To and from f32.
+  bool has_f32_shortcuts = false;      // The kernel IR's operations from kMax to kRoundToBf16.
+  bool divides_floats_faster = false;  // Than integers, in vectors.
+  bool has_wide_integers = true;       // If not, an index is worked out in 32 bits where it fits.
+  int64_t sum_block = 256;             // See PassTuning.
 };
 
 }  // namespace hlod::kernel

@@ -100,9 +100,14 @@ def test_sparse_products_ignore_padding(dtype, columns):
     assert_allclose(sparse.BCSR.fromdense(matrix, nse=40) @ dense, matrix @ dense)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("size", [5, 5000])
-def test_digamma_fuses_while_it_is_small(size):
-    x = np.linspace(0.1, 30, size, dtype=np.float32)
-    digamma = jax.jit(lambda x: 2 * jax.scipy.special.digamma(x))
-    assert_allclose(digamma(x), 2 * scipy.special.digamma(x), rtol=1e-5, atol=1e-5)
-    assert size > 5 or "custom_call" not in digamma.lower(x).as_text()
+def test_gamma_functions(size, dtype):
+    x = np.linspace(0.1, 30, size, dtype=dtype)
+    both = jax.jit(lambda x: (2 * lax.digamma(x), 2 * lax.lgamma(x)))
+    with jax.enable_x64(True):
+        digamma, lgamma = both(x)
+        module = both.lower(x).as_text()
+    assert_allclose(digamma, 2 * scipy.special.digamma(x), rtol=1e-5, atol=1e-5)
+    assert_allclose(lgamma, 2 * scipy.special.gammaln(x), rtol=1e-5, atol=1e-5)
+    assert dtype is np.float32 or size > 5 or "custom_call" not in module

@@ -7,8 +7,11 @@ import sys
 import uuid
 from pathlib import Path
 
+import jax
+import numpy as np
 import pytest
 
+import hlod
 from daemons import FLEET_KEY, Daemon
 from servers import CREDENTIALS, Store
 
@@ -48,6 +51,18 @@ def shortcut(request):
 def client(daemon):
     with daemon.connect() as connected:
         yield connected
+
+
+@pytest.fixture
+def run(client):
+    """Calls a JAX function on the daemon, with 64-bit types."""
+
+    def call(function, *arguments, target="cpu"):
+        with jax.enable_x64(True):
+            results = hlod.jit(function, client=client, target=target)(*arguments)
+        return jax.tree.map(np.asarray, results)
+
+    return call
 
 
 @pytest.fixture(params=["cpu", "cuda-sim", "interpreter"])

@@ -9,18 +9,7 @@ import pytest
 import scipy.linalg
 from numpy.testing import assert_allclose, assert_array_equal
 
-import hlod
 from modules import fails
-
-
-@pytest.fixture
-def run(client):
-    def call(function, *arguments, target="cpu"):
-        with jax.enable_x64(True):
-            results = hlod.jit(function, client=client, target=target)(*arguments)
-        return jax.tree.map(np.asarray, results)
-
-    return call
 
 
 def sample(shape, dtype):
@@ -164,8 +153,8 @@ def test_cholesky(run, n, dtype):
     assert np.isnan(np.tril(bad)[-1]).all()
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
-@pytest.mark.parametrize(("n", "sides"), [(5, 3), (40, 1), (200, 150)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex128])
+@pytest.mark.parametrize(("n", "sides"), [(5, 3), (3, 77), (19, 131), (40, 1), (200, 150)])
 def test_triangular_solves_of_every_form(run, n, sides, dtype):
     a = sample((n, n), dtype) / n + 2 * np.eye(n, dtype=dtype)
     b = sample((n, sides), dtype)

@@ -7,19 +7,8 @@ import pytest
 import scipy.linalg
 from numpy.testing import assert_array_equal
 
-import hlod
-
 SHAPES = [(1, 1), (2, 2), (3, 3), (7, 3), (2, 9), (16, 16)]
 both_types = pytest.mark.parametrize("dtype", [np.float32, np.float64])
-
-
-@pytest.fixture
-def run(client):
-    def call(function, *arguments):
-        with jax.enable_x64(True):
-            return jax.tree.map(np.asarray, hlod.jit(function, client=client)(*arguments))
-
-    return call
 
 
 def hard_batch(shape, dtype):

@@ -134,3 +134,14 @@ def test_a_huge_cheap_value_is_computed_again(client):
         return jax.nn.logsumexp(-((x[:, None] - x) ** 2), 1).sum()
 
     assert scratch_mib(client, jax.grad(log_density), (20_000,)) < 32
+
+
+def test_saved_copies_of_a_fixed_matrix_take_no_memory(client):
+    def there_and_back(w, x):
+        x, saved = lax.scan(lambda x, _: (jnp.roll(x, 1), 2 * w), x, length=500)
+        return lax.scan(lambda x, w: (w @ x % 7, None), x, saved, reverse=True)[0]
+
+    w = RANDOM.integers(0, 5, (100, 100)).astype(np.float32)
+    executable = client.compile(jax.jit(there_and_back).lower(w, X[:100]))
+    assert executable.temp_bytes < 10 * w.nbytes
+    assert_array_equal(executable.execute(w, X[:100])[0], there_and_back(w, X[:100]))

@@ -203,6 +203,41 @@ void Generator::PowerIteration() {
   });
 }
 
+// A scan that stacks a changing row and a fixed one, or nearly: it may miss a row, or read one.
+// Another loop then reads the rows back, as a gradient does.
+void Generator::Stacks() {
+  const Value x = Converted(AnyOfRank(0, 2), kS32);
+  const int64_t trips = Between(2, 5);
+  const Dims row = Join({1}, x.dims());
+  const Shape all(kS32, Join({trips + (OneIn(6) ? 1 : 0)}, x.dims()));
+  if (all.element_count() > max_elements_) return;
+  const bool reverses = OneIn(2);
+  const bool reads = OneIn(6);
+  const Value count = {b().Int(kS32, OneIn(6) ? 1 : 0)};
+  auto starts = [&](Builder& f, Instruction* i) {
+    Instruction::List corner(row.size(), f.Int(kS32, 0));
+    corner[0] = reverses ? f.Binary(Opcode::kSubtract, f.Int(kS32, trips - 1), i) : i;
+    return corner;
+  };
+  auto step = [](Builder& f, Instruction* i) { return f.Binary(Opcode::kAdd, i, f.Int(kS32, 1)); };
+  CountedLoop(trips, {count, x, x, Like(all), Like(all)}, [&](Builder& f, Instruction::List s) {
+    Instruction* fixed = f.Binary(Opcode::kMultiply, s[2], s[2]);
+    Instruction* next = f.Binary(Opcode::kAdd, s[1], fixed);
+    if (reads) {
+      Instruction* old = f.DynamicSlice(s[4], starts(f, step(f, s[0])), row);
+      next = f.Binary(Opcode::kXor, next, f.Reshape(old, x.dims()));
+    }
+    return Instruction::List{step(f, s[0]), next, s[2],
+                             f.DynamicUpdateSlice(s[3], f.Reshape(next, row), starts(f, s[0])),
+                             f.DynamicUpdateSlice(s[4], f.Reshape(fixed, row), starts(f, s[0]))};
+  });
+  const Value stack = scope_->values[std::ssize(scope_->values) - Between(1, 2)];
+  CountedLoop(trips, {count, x, stack}, [&](Builder& f, Instruction::List s) {
+    Instruction* saved = f.Reshape(f.DynamicSlice(s[2], starts(f, s[0]), row), x.dims());
+    return Instruction::List{step(f, s[0]), f.Binary(Opcode::kSubtract, saved, s[1]), s[2]};
+  });
+}
+
 // Each element is made from its neighbours, so the body cannot work in place.
 void Generator::Stencil() {
   const Value x = Converted(AnyOfRank(1, 3), kS32);

@@ -161,6 +161,7 @@ class Generator {
   void CountedLoop(int64_t trips, const std::vector<Value>& state,
                    absl::FunctionRef<Instruction::List(Builder&, Instruction::List)> step);
   void SumOfProducts();
+  void Stacks();
   void Stencil();
   void PowerIteration();
   void While();

@@ -44,6 +44,15 @@ wire::MatrixProduct DescribeProduct(const Instruction& dot_or_convolution) {
   return step;
 }
 
+wire::Transpose DescribeTranspose(const Transposition& transposition, ElementType type) {
+  wire::Transpose step;
+  step.mutable_sizes()->Assign(transposition.sizes.begin(), transposition.sizes.end());
+  step.mutable_operand_strides()->Assign(transposition.operand_strides.begin(),
+                                         transposition.operand_strides.end());
+  step.set_width(static_cast<int32_t>(ByteWidth(type)));
+  return step;
+}
+
 absl::StatusOr<kernel::Kernel> BuildComparator(const Instruction& sort,
                                                const kernel::Traits& traits) {
   kernel::Builder builder(traits);

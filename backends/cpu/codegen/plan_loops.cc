@@ -96,8 +96,10 @@ LoopPlan Planner::Arrange(int64_t vector_axis, int lanes) const {
 }
 
 // Where the lanes of an access lie on different cache lines, as in a transpose, the loop that goes
-// along those lines moves inside the vector loop.
+// along those lines moves inside the vector loop. A short vector loop has few lines under way as it
+// is, and outside it would give the threads nothing to share.
 void Planner::FollowCacheLines(LoopPlan& plan) const {
+  if (plan.TripsOf(plan.vector_axis) <= tuning_.max_inner_vector_trips) return;
   auto* first =
       plan.order.begin() + std::max(space_.serial_outermost ? plan.outer : 0, plan.distributed);
   auto* limit = space_.serial_outermost ? plan.order.end() : plan.order.begin() + plan.outer;

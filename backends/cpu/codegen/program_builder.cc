@@ -45,6 +45,12 @@ class CpuProgramBuilder final : public ProgramBuilder {
 
 absl::Status CpuProgramBuilder::AddFusion(const Instruction& fusion) {
   if (IsTiledFusion(fusion)) return AddTiles(fusion);
+  if (const auto transposition = AsLibraryTransposition(fusion);
+      transposition && tiling().count == 1) {
+    AddLibraryCall(routines::kTranspose, DescribeTranspose(*transposition, fusion.type()),
+                   OperandsAndResults(fusion));
+    return absl::OkStatus();
+  }
   std::string key = absl::StrCat(kernels_.FingerprintOf(*fusion.called[0]), tiling().parts(), "/",
                                  tiling().parts_per_tile());
   Addresses addresses = OperandsAndResults(fusion);

@@ -11,13 +11,17 @@ namespace hlod::cpu {
 
 namespace {
 
-// The nests of a concatenation must agree on their tasks, so those are tiles of its leading rows.
+// The nests of a concatenation must agree on their tasks, so those are tiles of its leading rows,
+// or failing that equal shares of each operand.
 Tiling TasksOfConcatenation(const Instruction& fusion, const Tuning& tuning) {
   constexpr int64_t kManyDivisors = 240;
   if (EstimateWork(fusion, tuning.passes.costs) <=
       static_cast<double>(tuning.min_parallel_join_work))
     return {1};
-  const int64_t parts = LocalityOf(fusion).parts;
+  int64_t parts = 0;
+  for (const Instruction* part : AnalyzeStage(*fusion.called[0]).heroes[0]->operands)
+    parts = std::gcd(parts, part->shape.element_count());
+  if (const int64_t rows = LocalityOf(fusion).parts; rows > 1 || parts == 0) parts = rows;
   const int64_t even = std::gcd(parts, kManyDivisors);
   if (even > 1 || parts == 1) return {even};
   return Tiling::Uneven(parts, CeilDiv(parts, tuning.ample_tasks));

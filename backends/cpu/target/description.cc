@@ -26,6 +26,7 @@ TargetDescription Describe(Isa isa, const Tuning& tuning) {
                    .has_rounding = has_avx2,
                    .has_masked_loads = has_avx2,
                    .has_f16_casts = has_avx2,
+                   .divides_floats_faster = true,
                    .sum_block = tuning.passes.sum_block},
       .tuning = passes,
       .tuning_key = TuningKey(tuning),

@@ -15,6 +15,7 @@ struct Tuning {
                        .fusion = {.max_expression_size = 320,
                                   .max_repeated_work = 10,
                                   .max_repadded_work = 1,
+                                  .max_scalar_window = 0,
                                   .stores_narrow = 1}};
 
   // Enough to keep the memory of an A100 or an H100 busy.

@@ -13,6 +13,7 @@
 #include "compiler/analysis/stage.h"
 #include "compiler/base/status_macros.h"
 #include "compiler/hlo/collectives.h"
+#include "compiler/hlo/custom_calls.h"
 #include "compiler/hlo/walk.h"
 
 namespace hlod {
@@ -318,7 +319,7 @@ absl::Status ProgramBuilder::AddSteps(const Instruction& instruction) {
     case Opcode::kFft:
       return is_empty ? absl::OkStatus() : AddFft(instruction);
     case Opcode::kCustomCall:
-      return AddCustomCall(instruction);
+      return IsAllocation(instruction) ? absl::OkStatus() : AddCustomCall(instruction);
     default:
       return Unsupported(instruction, NameOf(instruction.opcode));
   }

@@ -19,8 +19,15 @@ using dot_forms::Side;
 using dot_forms::SidesOf;
 using Tuning = PassTuning::Products;
 
+// Whether neighbours in memory belong to different products of the batch.
+bool IsInterleaved(const Side& side) {
+  int64_t last = std::ssize(side.sizes()) - 1;
+  while (last > 0 && side.sizes()[last] == 1) --last;
+  return std::ranges::count(side.batch, last) > 0;
+}
+
 bool Collapses(const Side& side) {
-  return CollapsedStride(side.sizes(), side.free()) &&
+  return !IsInterleaved(side) && CollapsedStride(side.sizes(), side.free()) &&
          CollapsedStride(side.sizes(), side.contracting);
 }
 
@@ -81,7 +88,7 @@ Instruction* AsNarrowMatrices(const Side& lhs, const Side& rhs, const Tuning& tu
                           std::min({lhs.Count(lhs.free()), columns, depth}) >= tuning.min_bf16_side;
   const bool is_large = depth * columns >= tuning.min_narrow_elements;
   if (IsInteger(type) ? left.value == lhs.value
-                      : !(is_large || suits_bf16) || depth > tuning.max_narrow_depth)
+                      : !(is_large || suits_bf16) || depth > kMaxNarrowDepth)
     return nullptr;
   left = AsMatrix(left, true, Collapses, b);
   return AddDot(left, AsMatrix(right, false, Collapses, b), type, b);
@@ -100,13 +107,24 @@ Instruction* AsRealMatrices(const Side& lhs, const Side& rhs, Builder& b) {
   return b.Binary(Opcode::kComplex, real, imag);
 }
 
+// Whether a kernel does better than the library: for sums of a few terms, or for a few long sums
+// along rows. The library also takes complex numbers only as four real products.
+bool IsSkinny(const Side& lhs, const Side& rhs, const Tuning& tuning) {
+  auto sums_rows = [](const Side& side) {
+    return std::ranges::count(side.contracting, std::ssize(side.sizes()) - 1) > 0;
+  };
+  return lhs.Count(lhs.contracting) <= tuning.max_fused_depth ||
+         (((sums_rows(lhs) && sums_rows(rhs)) || IsComplex(lhs.value->type())) &&
+          lhs.Count(lhs.free()) <= tuning.max_fused_results / rhs.Count(rhs.free()));
+}
+
 Instruction* Canonicalize(const Instruction& dot, bool in_kernel, const Tuning& tuning,
                           Module& module, Builder& b) {
   auto [lhs, rhs] = SidesOf(dot);
   const bool blocked =
       !in_kernel &&
       SuitsBlocking(lhs, rhs, static_cast<double>(tuning.min_library_multiplications)) &&
-      dot.type() != ElementType::kPred;
+      dot.type() != ElementType::kPred && !IsSkinny(lhs, rhs, tuning);
 
   // Narrow floats accumulate in f32. Integers wrap, so any type that is as wide will do.
   ElementType type = dot.type();

@@ -8,6 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "compiler/hlo/annotations.h"
+#include "compiler/hlo/custom_calls.h"
+#include "compiler/passes/expand/expand_gamma.h"
 #include "compiler/rewrite/rewrite.h"
 
 namespace hlod {
@@ -140,15 +142,34 @@ Instruction* LayOutCall(const Instruction& call, Builder& b) {
   return b.FromLeaves(call.shape, results);
 }
 
+Expanded Zeros(const Instruction& call, Module& /*module*/, Builder& b) {
+  if (!IsAllocation(call)) return Malformed(call, "takes nothing and gives one array");
+  return b.FullInt(call.shape, 0);
+}
+
+// In f64 it stays the foreign function of jaxlib, which is more accurate than a formula in f64.
+template <Term (*kFunction)(Term)>
+Expanded OfNarrowFloats(const Instruction& call, Module& /*module*/, Builder& b) {
+  if (call.operand_count() != 1 || call.shape != call.operand(0)->shape || !call.shape.is_array() ||
+      !IsFloat(call.type())) {
+    return Malformed(call, "takes one array of floats and gives another like it");
+  }
+  if (call.type() == ElementType::kF64) return LayOutCall(call, b);
+  return kFunction({&b, call.operand(0)}).value;
+}
+
 struct Expansion {
   std::string_view target;
   Expanded (*expand)(const Instruction& call, Module& module, Builder& b);
 };
 
 constexpr Expansion kExpansions[] = {
+    {kAllocateBuffer, Zeros},
     {"Eigh", Eigh},
     {"ProductOfElementaryHouseholderReflectors", HouseholderProduct},
     {"Qr", Qr},
+    {"cpu_digamma_ffi", OfNarrowFloats<NarrowDigamma>},
+    {"cpu_lgamma_ffi", OfNarrowFloats<NarrowLogGamma>},
     {"hlod.callback", Callback},
 };
 

@@ -78,10 +78,11 @@ int64_t UnrolledCopies(const Instruction& user) {
 struct Demand {
   void AddUses(int64_t count) { uses = std::min<int64_t>(uses + count, 2); }
 
-  int64_t uses = 0;        // None, one, or 2 for several.
-  int64_t copies = 1;      // The most UnrolledCopies of any user.
-  bool repeated = false;   // Some user Repeats it.
-  bool in_memory = false;  // Some user needs it in a buffer.
+  int64_t uses = 0;         // None, one, or 2 for several.
+  int64_t copies = 1;       // The most UnrolledCopies of any user.
+  bool repeated = false;    // Some user Repeats it.
+  bool one_by_one = false;  // Some user takes many of its elements without vectors.
+  bool in_memory = false;   // Some user needs it in a buffer.
   int32_t last_user = 0;
   int32_t overwritten_at = kNever;  // The first instruction that updates it in place.
 };
@@ -119,6 +120,7 @@ class Chooser {
  private:
   bool IsTiny(const Instruction& x) const { return ElementCount(x) <= limits_.max_tiny_elements; }
 
+  bool IsScalarScatter(const Instruction& instruction) const;
   bool IsFree(const Instruction& instruction) const;
   void DemandOperands(const Instruction& user);
   void DemandOperand(const Instruction& user, int64_t position, bool is_fusible);
@@ -129,7 +131,7 @@ class Chooser {
   Expression ExpressionOf(const Instruction& instruction) const;
 
   bool WouldReadAfterUpdate(const Instruction& instruction, const Expression& expression) const;
-  bool IsWorthTransposing(const Instruction& instruction) const;
+  bool IsWorthLayingOut(const Instruction& instruction) const;
   bool IsCheapToRepeat(const Instruction& instruction, const Expression& expression) const;
   bool IsTooLargeToKeep(const Instruction& instruction, const Expression& expression) const;
   bool IsWorthInlining(const Instruction& instruction, const Expression& expression) const;
@@ -142,6 +144,13 @@ class Chooser {
   std::vector<Demand> demands_;
   std::vector<Expression> expressions_;
 };
+
+bool Chooser::IsScalarScatter(const Instruction& instruction) const {
+  if (instruction.opcode != Opcode::kScatter) return false;
+  const int64_t updates = ElementCount(*instruction.operands.back());
+  return updates >= limits_.min_stored_updates &&
+         updates <= limits_.max_scalar_window * WindowCount(instruction);
+}
 
 // Its operand is then stored in its place.
 bool Chooser::IsFree(const Instruction& instruction) const {
@@ -176,6 +185,7 @@ void Chooser::DemandOperand(const Instruction& user, int64_t position, bool is_f
   demand.last_user = std::max(demand.last_user, user.id);
   demand.in_memory |= !is_fusible;
   demand.repeated |= Repeats(user, position);
+  demand.one_by_one |= IsScalarScatter(user) && position > 0;
   if (!IsFree(user)) {
     demand.AddUses(is_counted ? 0 : 1);
     demand.copies = std::max(demand.copies, UnrolledCopies(user));
@@ -185,6 +195,7 @@ void Chooser::DemandOperand(const Instruction& user, int64_t position, bool is_f
   demand.AddUses(through.uses + (through.in_memory ? 1 : 0));
   demand.copies = std::max(demand.copies, through.copies);
   demand.repeated |= through.repeated;
+  demand.one_by_one |= through.one_by_one;
   demand.in_memory |= user.opcode == Opcode::kReshape && through.in_memory;  // They share a buffer.
 }
 
@@ -252,10 +263,14 @@ bool Chooser::WouldReadAfterUpdate(const Instruction& instruction,
   return ElementCount(instruction) <= ElementCount(update);
 }
 
-// What is read many times over is worth laying out in the order of reading.
-bool Chooser::IsWorthTransposing(const Instruction& instruction) const {
-  return instruction.opcode == Opcode::kTranspose && demands_[instruction.id].repeated &&
-         !IsTiny(instruction) && instruction.dimensions.back() != instruction.shape.rank() - 1;
+// What is read many times over is worth laying out in the order of reading: a transpose, or a
+// column of a matrix.
+bool Chooser::IsWorthLayingOut(const Instruction& x) const {
+  if (!demands_[x.id].repeated || IsTiny(x)) return false;
+  if (x.opcode == Opcode::kTranspose) return x.dimensions.back() != x.shape.rank() - 1;
+  const bool is_slice = x.opcode == Opcode::kSlice || x.opcode == Opcode::kDynamicSlice;
+  return is_slice && ElementCount(x) >= limits_.min_stored_column && x.shape.dims().back() == 1 &&
+         x.operand(0)->shape.dims().back() > 1;
 }
 
 // Whether computing it for each use costs less than storing it once and loading it for each.
@@ -284,13 +299,14 @@ bool Chooser::IsTooLargeToKeep(const Instruction& instruction, const Expression&
 
 bool Chooser::IsWorthInlining(const Instruction& instruction, const Expression& expression) const {
   if (expression.size > limits_.max_expression_size ||
-      WouldReadAfterUpdate(instruction, expression) || IsWorthTransposing(instruction)) {
+      WouldReadAfterUpdate(instruction, expression) || IsWorthLayingOut(instruction)) {
     return false;
   }
   if (IsFree(instruction) || instruction.operands.empty()) return true;
 
   const Demand& demand = demands_[instruction.id];
   if (demand.in_memory) return false;
+  if (demand.one_by_one && expression.work > limits_.max_scattered_work) return false;
   if (demand.copies > 1 && demand.copies * expression.size > limits_.max_unrolled_size)
     return false;
   // Choosing between parts in a loop computes them all.

@@ -14,6 +14,7 @@
 #include "compiler/analysis/matrix_product.h"
 #include "compiler/analysis/ordered_graph.h"
 #include "compiler/analysis/stage.h"
+#include "compiler/analysis/transposition.h"
 #include "compiler/passes/fusion/outline.h"
 
 namespace hlod {
@@ -87,6 +88,21 @@ void LimitTilesOfProduct(const Instruction& operation, const Tuning& tuning, Gro
   if (StarvesThreads(group, tuning)) group.parts = 1;  // Alone, it is shared out by columns too.
 }
 
+// A tile of a transpose's result must be deep enough to use the cache lines that it reads. If that
+// makes it large, the runtime's routine is faster than a kernel.
+void LimitTilesOfTransposes(const Instruction& fusion, const Tuning& tuning, Group& group) {
+  for (const Instruction* each : fusion.called[0]->instructions()) {
+    const std::optional<Transposition> found = AsTransposition(*each);
+    if (!found || each->shape.element_count() < ElementCount(fusion)) continue;
+    const int64_t axis = found->contiguous_axis();
+    const int64_t lines = found->sizes[axis] * ByteWidth(each->type()) / tuning.line_bytes;
+    const int64_t tiles = Product(DimSpan(found->sizes).first(axis)) * std::max<int64_t>(lines, 1);
+    if (lines > 0) group.limit = std::min(group.limit, tiles);
+    if (each->shape.byte_size() / tiles > tuning.bytes && AsLibraryTransposition(fusion))
+      group.parts = 1;
+  }
+}
+
 class CpuTiles final : public TilePolicy {
  public:
   explicit CpuTiles(const Tuning& tuning) : TilePolicy(tuning.min_bytes), tuning_(tuning) {}
@@ -96,8 +112,9 @@ class CpuTiles final : public TilePolicy {
   }
 
   void Limit(Group& group) const override {
-    if (IsMatrixProduct(*group.operations[0]))
-      LimitTilesOfProduct(*group.operations[0], tuning_, group);
+    const Instruction& operation = *group.operations[0];
+    (IsMatrixProduct(operation) ? LimitTilesOfProduct : LimitTilesOfTransposes)(operation, tuning_,
+                                                                                group);
   }
 
   Tiling Choose(const Group& group) const override {

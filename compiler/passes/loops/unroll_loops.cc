@@ -14,13 +14,13 @@ std::optional<int64_t> CodeSizeIfFused(const Computation& body, const PassTuning
   int64_t count = 0;
   for (const Instruction* each : body.instructions()) {
     switch (each->opcode) {
+      case Opcode::kBroadcast:
       case Opcode::kConstant:
       case Opcode::kGetTupleElement:
       case Opcode::kParameter:
       case Opcode::kReshape:
       case Opcode::kTuple:
         break;
-      case Opcode::kBroadcast:
       case Opcode::kConcatenate:
       case Opcode::kDynamicSlice:
       case Opcode::kSlice:

@@ -122,9 +122,11 @@ Instruction* SimplifySlice(const Instruction& instruction, Builder& b) {
 
 Instruction* SimplifyDynamicSlice(const Instruction& instruction, Builder& b) {
   Instruction* x = instruction.operand(0);
-  // dynamic-slice(broadcast(scalar)) => broadcast(scalar)
-  if (x->opcode == Opcode::kBroadcast && x->dimensions.empty()) {
-    return b.Broadcast(x->operand(0), instruction.shape.dims());
+  // dynamic-slice(broadcast(x)) => broadcast(x), if it takes all of x
+  if (x->opcode == Opcode::kBroadcast &&
+      x->operand(0)->shape.dims() == Pick(instruction.shape.dims(), x->dimensions) &&
+      x->operand(0)->shape.dims() == Pick(x->shape.dims(), x->dimensions)) {
+    return b.Broadcast(x->operand(0), instruction.shape.dims(), x->dimensions);
   }
   // dynamic-slice(x, starts) => slice(x), if each start is a constant or has no room to vary
   std::vector<SliceDim> slice;

@@ -121,12 +121,6 @@ Term Over(double numerator, Term x) { return x.With(numerator) / x; }
 Term IsWhole(Term x) { return x.Is(kEq, x.Apply(kFloor)); }
 Term IsEven(Term x) { return IsWhole(x * 0.5); }
 
-Term Polynomial(Term x, Numbers coefficients) {
-  Term sum = x.With(coefficients[0]);
-  for (const double coefficient : coefficients.subspan(1)) sum = sum * x + coefficient;
-  return sum;
-}
-
 // Clenshaw's recurrence, for twice the series' argument.
 Term Chebyshev(Term x, Numbers coefficients) {
   Term before = x.With(0.0);

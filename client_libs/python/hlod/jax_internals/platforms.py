@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import os
 import re
 from typing import Any
@@ -17,10 +18,11 @@ from hlod.jax_internals import executables, foreign, host_callbacks
 from hlod.jax_internals.lowerings import PLATFORM, add_lowerings
 
 # For these, JAX's rule for a CPU works around XLA, and the plain one fuses better.
-_PLAIN_IN_DROP_IN = {"lgamma", "select_and_scatter_add"}
+_PLAIN_IN_DROP_IN = {"select_and_scatter_add"}
 
-# The plain digamma is 750 operations. From this size on, jaxlib's routine gains more than fusion.
-_MIN_ELEMENTS_FOR_ROUTINE = 4096
+# JAX's rule for these calls a routine, which hlod turns into a short formula, except in f64. There
+# the plain rule's hundreds of operations are better below this many elements, since they fuse.
+_MIN_F64_ELEMENTS_FOR_ROUTINE = {"lgamma": math.inf, "digamma": 4096}
 
 
 def has_started() -> bool:
@@ -59,16 +61,16 @@ def _prefer_plain_rules() -> None:
     for primitive in list(rules):
         if primitive.name in _PLAIN_IN_DROP_IN:
             del rules[primitive]
-        elif primitive.name == "digamma":
+        elif least := _MIN_F64_ELEMENTS_FOR_ROUTINE.get(primitive.name):
             plain = mlir._lowerings[primitive]
-            rule = functools.partial(_lower_by_size, plain.rule, rules[primitive].rule)
+            rule = functools.partial(_lower_gamma, plain.rule, rules[primitive].rule, least)
             rules[primitive] = dataclasses.replace(plain, rule=rule)
 
 
-def _lower_by_size(if_small: Any, if_large: Any, context: Any, x: Any) -> Any:
-    size = context.avals_in[0].size
-    is_large = isinstance(size, int) and size >= _MIN_ELEMENTS_FOR_ROUTINE
-    return (if_large if is_large else if_small)(context, x)
+def _lower_gamma(plainly: Any, as_call: Any, least: float, context: Any, x: Any) -> Any:
+    array = context.avals_in[0]
+    is_large = isinstance(array.size, int) and array.size >= least
+    return (as_call if is_large or array.dtype.itemsize < 8 else plainly)(context, x)
 
 
 @functools.cache
