@@ -7,6 +7,8 @@
 #include "compiler/analysis/stage.h"
 #include "compiler/hlo/custom_calls.h"
 #include "compiler/hlo/walk.h"
+#include <optional>
+#include "compiler/analysis/loop_analysis.h"
 
 namespace hlod {
 
@@ -41,7 +43,27 @@ bool OnlyForwards(const Instruction& instruction) {
 Dataflow::Dataflow(const Module& module)
     : computations_(ComputationsWithBuffers(module)), first_leaves_(computations_) {
   for (const Computation* computation : computations_) {
+    if (computation->Contains(Opcode::kConditional)) NoteChangingState(module, *computation);
     for (const Instruction* each : Walk(*computation)) Add(each);
+  }
+}
+
+// Donated arguments, and the elements of a callee's parameter that it does not just hand back.
+void Dataflow::NoteChangingState(const Module& module, const Computation& computation) {
+  const std::vector<Instruction*> parameters = computation.Parameters();
+  if (&computation == module.entry()) {
+    for (const Donation& each : module.donations())
+      changing_state_.insert({parameters[each.parameter], each.parameter_leaf});
+    return;
+  }
+  const Instruction* root = computation.root();
+  if (parameters.size() != 1 || root->opcode != Opcode::kTuple) return;
+  const Instruction* state = parameters[0];
+  for (int64_t leaf = 0; leaf < state->shape.leaf_count(); ++leaf)
+    changing_state_.insert({state, leaf});
+  for (const Instruction* result : root->operands) {
+    if (const std::optional<int64_t> element = StateElementOf(result))
+      changing_state_.erase({state, state->shape.first_leaf_of(*element)});
   }
 }
 
@@ -129,8 +151,9 @@ std::vector<ValueId> Dataflow::SourcesOf(const Instruction* instruction) const {
   return sources;
 }
 
-// A result takes over an operand that some branch updates in place to produce it, unless another
-// result has already, or a branch receives that operand twice.
+// A result takes over an operand that some branch updates in place to produce it. Failing that, it
+// takes over state that some branch gives back as it is, which then costs that branch no copy. An
+// operand serves only one result, and none if a branch receives it twice.
 std::vector<ValueId> Dataflow::SourcesOfConditional(const Instruction* conditional) const {
   absl::flat_hash_map<ValueId, bool> unavailable;
   for (const Instruction* operand : conditional->operands) {
@@ -138,13 +161,20 @@ std::vector<ValueId> Dataflow::SourcesOfConditional(const Instruction* condition
     for (ValueId id : ValuesOf(operand)) unavailable[id] |= ++passed[id] > 1;
   }
   std::vector<ValueId> sources(conditional->shape.leaf_count(), kNoValue);
-  for (const Computation* branch : conditional->called) {
-    const absl::Span<const ValueId> results = ValuesOf(branch->root());
-    for (size_t leaf = 0; leaf < results.size(); ++leaf) {
-      const ValueId origin = origins_[results[leaf]];
-      const ValueId source = arguments_[origin];
-      if (origin == results[leaf] || source == kNoValue || sources[leaf] != kNoValue) continue;
-      if (!std::exchange(unavailable[source], true)) sources[leaf] = source;
+  auto is_changing_state = [&](ValueId id) {
+    const ValueInfo& origin = values_[origins_[id]];
+    return changing_state_.contains({origin.instruction, origin.leaf});
+  };
+  for (const bool wants_update : {true, false}) {
+    for (const Computation* branch : conditional->called) {
+      const absl::Span<const ValueId> results = ValuesOf(branch->root());
+      for (size_t leaf = 0; leaf < results.size(); ++leaf) {
+        const ValueId origin = origins_[results[leaf]];
+        const ValueId source = arguments_[origin];
+        if (source == kNoValue || sources[leaf] != kNoValue) continue;
+        if (wants_update ? origin == results[leaf] : !is_changing_state(source)) continue;
+        if (!std::exchange(unavailable[source], true)) sources[leaf] = source;
+      }
     }
   }
   return sources;

@@ -10,6 +10,8 @@
 #include "absl/types/span.h"
 #include "compiler/analysis/instruction_table.h"
 #include "compiler/hlo/module.h"
+#include <utility>
+#include "absl/container/flat_hash_set.h"
 
 namespace hlod {
 
@@ -51,7 +53,7 @@ class Dataflow {
   std::vector<ValueId> ReadsOf(const Instruction* instruction) const;
 
   // What is written in place by an update, a loop, a custom call with aliases, or a conditional
-  // whose branch updates its operand.
+  // whose branch updates its operand, or gives back state unchanged.
   std::vector<Overwrite> OverwritesOf(const Instruction* instruction) const;
 
   // The value that a chain of overwrites leading to `id` starts from.
@@ -61,6 +63,7 @@ class Dataflow {
   ValueId ArgumentFor(ValueId parameter) const { return arguments_[parameter]; }
 
  private:
+  void NoteChangingState(const Module& module, const Computation& computation);
   void Add(const Instruction* instruction);
   void BindArguments(const Instruction* caller);
   std::vector<ValueId> SourcesOf(const Instruction* instruction) const;
@@ -73,6 +76,7 @@ class Dataflow {
   std::vector<ValueId> arguments_;
   std::vector<ValueId> leaves_;
   InstructionTable<size_t> first_leaves_;
+  absl::flat_hash_set<std::pair<const Instruction*, int64_t>> changing_state_;  // With a leaf.
 };
 
 // Whether the instruction does nothing at run time but pass on its operands' values.

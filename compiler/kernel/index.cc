@@ -226,6 +226,25 @@ int64_t IndexAlgebra::LaneStride(const Index& varying) const {
   return is_lane ? varying.terms[0].second : 0;
 }
 
+// Nothing unless the lane's number alone decides it.
+std::optional<int64_t> IndexAlgebra::InLane(const Index& index, int lane) const {
+  int64_t sum = index.constant;
+  for (const auto& [atom, factor] : index.terms) {
+    if (builder_.kernel().nodes[atom].op == Op::kLane) {
+      sum += factor * lane;
+      continue;
+    }
+    const auto found = divisions_.find(atom);
+    if (found == divisions_.end()) return std::nullopt;
+    const Division& division = found->second;
+    const std::optional<int64_t> dividend = InLane(division.dividend, lane);
+    if (!dividend) return std::nullopt;
+    const bool is_quotient = atom == division.quotient.terms[0].first;
+    sum += factor * (is_quotient ? *dividend / division.divisor : *dividend % division.divisor);
+  }
+  return sum;
+}
+
 void IndexAlgebra::Record(const Index& index, Use::Kind kind) {
   uses_.push_back({index, kind});
   for (const Index::Term& term : index.terms) {
@@ -283,6 +302,26 @@ void IndexAlgebra::Prefetch(Type type, BufferId buffer, const Index& first, int 
     builder_.Prefetch(type, buffer, base + (ahead + lane));
 }
 
+// Lanes that read a short run in a fixed pattern, such as x[lane / 2], need no gather. Null for
+// others.
+Value IndexAlgebra::LoadAndShuffle(Type type, BufferId buffer, const Index& position) {
+  const auto [uniform, varying] = SplitByLanes(position);
+  const int lanes = LanesOf(position);
+  std::vector<int64_t> offsets;
+  for (int lane = 0; lane < lanes; ++lane) {
+    const std::optional<int64_t> offset = InLane(varying, lane);
+    if (!offset) return {};
+    offsets.push_back(*offset);
+  }
+  const auto [low, high] = std::ranges::minmax(offsets);
+  if (high - low >= lanes) return {};
+  const Value run = Load(type, buffer, uniform + low + Lane(static_cast<int>(high - low + 1)));
+  if (run.lanes() == 1) return run;
+  std::vector<int> picks;
+  for (const int64_t offset : offsets) picks.push_back(static_cast<int>(offset - low));
+  return builder_.Shuffle(run, run, std::move(picks));
+}
+
 Value IndexAlgebra::Load(Type type, BufferId buffer, const Index& position) {
   const int64_t size = builder_.buffer(buffer).bytes / ByteWidth(type);
   const Range range = RangeOf(position);
@@ -295,6 +334,9 @@ Value IndexAlgebra::Load(Type type, BufferId buffer, const Index& position) {
   const int64_t stride = LaneStride(varying);
   const Value base = Sum(uniform, Type::kS64);
   if (stride == 1) Prefetch(type, buffer, uniform, lanes);
+  if (lanes > 1 && stride == 0 && builder_.traits().has_masked_loads) {
+    if (const Value shuffled = LoadAndShuffle(type, buffer, position)) return shuffled;
+  }
   if (inside && (lanes == 1 || stride != 0))
     return builder_.Load(type, buffer, base, lanes, stride);
   if (inside) {
@@ -339,6 +381,32 @@ void IndexAlgebra::StorePair(BufferId buffer, const Index& position, Value first
     interleaved.insert(interleaved.end(), {lane, lanes + lane});
   builder_.Store(buffer, Sum(uniform, Type::kS64), 1,
                  builder_.Shuffle(builder_.Splat(first, lanes), second, std::move(interleaved)));
+}
+
+// With 4 lanes and groups of 3, the vectors are a0 b0 c0 a1 | b1 c1 a2 b2 | c2 a3 b3 c3. Each takes
+// in the values one after another.
+void IndexAlgebra::StoreGroup(BufferId buffer, const Index& position,
+                              absl::Span<const Value> values) {
+  const int count = static_cast<int>(values.size());
+  const auto [uniform, varying] = SplitByLanes(position);
+  if (LaneStride(varying) != count) {
+    for (int i = 0; i < count; ++i) Store(buffer, position + i, values[i]);
+    return;
+  }
+  Record(position, Use::Kind::kAddress);
+  const int lanes = LanesOf(position);
+  for (int first = 0; first < count * lanes; first += lanes) {
+    Value vector = builder_.Splat(values[0], lanes);
+    for (int i = 1; i < count; ++i) {
+      std::vector<int> picks;
+      for (int lane = 0; lane < lanes; ++lane) {
+        const int group = (first + lane) / count;
+        picks.push_back((first + lane) % count == i ? lanes + group : i == 1 ? group : lane);
+      }
+      vector = builder_.Shuffle(vector, values[i], std::move(picks));
+    }
+    builder_.Store(buffer, Sum(uniform + first, Type::kS64), 1, vector);
+  }
 }
 
 void IndexAlgebra::For(int64_t count, absl::FunctionRef<void(const Index&)> body) {

@@ -14,6 +14,7 @@
 #include "absl/types/span.h"
 #include "compiler/hlo/shape.h"
 #include "compiler/kernel/builder.h"
+#include <optional>
 
 namespace hlod::kernel {
 
@@ -91,6 +92,9 @@ class IndexAlgebra {
   void Store(BufferId buffer, const Index& position, Value x);
   void StorePair(BufferId buffer, const Index& position, Value first, Value second);
 
+  // Stores values[i] at `position` + i. If the lanes' groups are neighbours, that is whole vectors.
+  void StoreGroup(BufferId buffer, const Index& position, absl::Span<const Value> values);
+
   // While set, a load of a vector from one of the buffers also prefetches what it will read some
   // iterations of a loop later.
   struct ReadAhead {
@@ -129,6 +133,8 @@ class IndexAlgebra {
   Value Sum(const Index& index, Type type);
   std::pair<Index, Index> SplitByLanes(const Index& index) const;
   int64_t LaneStride(const Index& varying) const;
+  std::optional<int64_t> InLane(const Index& index, int lane) const;
+  Value LoadAndShuffle(Type type, BufferId buffer, const Index& position);
 
   Builder& builder_;
   absl::flat_hash_map<int32_t, Range> ranges_;

@@ -73,6 +73,16 @@ void StageLowering::StorePart(int64_t part, Indices at) {
   Store(0, at, value);
 }
 
+void StageLowering::StoreAllParts(IndexSpan at) {
+  const Instruction& hero = *stage_.heroes[0];
+  std::vector<Value> values;
+  for (const Instruction* part : hero.operands)
+    values.push_back(Encode(hero.type(), At(part, Indices(at.begin(), at.end())).real));
+  const Array& output = OutputArray(0);
+  algebra().StoreGroup(output.buffer, algebra().Linearize(at, hero.shape.dims()) - output.first,
+                       values);
+}
+
 void StageLowering::StoreUpdate(Indices at) {
   const Instruction& hero = *stage_.heroes[0];
   const Element value = At(hero.operand(1), at);

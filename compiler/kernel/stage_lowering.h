@@ -51,6 +51,9 @@ class StageLowering : public Lowering {
   void StoreUpdate(Indices at);
   void ScatterUpdate(IndexSpan at);
 
+  // Stores one element of each part, if those are real and neighbours in the concatenation.
+  void StoreAllParts(IndexSpan at);
+
   // Merge, for totals of which either may have the earlier terms.
   Elements MergeInAnyOrder(const Instruction& reduction, Elements a, Elements b);
 

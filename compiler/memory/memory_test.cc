@@ -168,6 +168,20 @@ TEST(InsertCopies, AResultFromEitherOfTwoTuplesIsCopiedInEachBranch) {
     EXPECT_EQ(Count(*branch, kCopy), 2);
 }
 
+TEST(InsertCopies, StateThatABranchLeavesAloneIsNotCopied) {
+  const Module module = After({Pipeline}, LoopOf(R"(
+    rare = pred[] compare(i, one), direction=EQ
+    a1 = ARRAY conditional(rare, a, a), true_computation=renew, false_computation=keep
+    b1 = ARRAY negate(b))",
+                                                 R"(
+    renew { x = ARRAY parameter(0) ROOT y = ARRAY add(x, x) }
+    keep { ROOT x = ARRAY parameter(0) })"));
+  for (const Instruction* each : FindAll(module, kConditional)) {
+    for (const Computation* branch : each->called) EXPECT_EQ(CopiesOfArrays(*branch), 0);
+  }
+  EXPECT_EQ(CopiesOfArrays(*Only(module, kWhile)->called[0]), 0);
+}
+
 TEST(InsertCopies, AnUpdateIsInPlaceUnlessTheOldValueIsAResult) {
   auto copies = [](std::string_view other) {
     return Count(After({Pipeline}, absl::StrCat(R"(ENTRY main {

@@ -110,6 +110,11 @@ TEST(Simplify, AppliesIdentities) {
     b = f32[5,3] broadcast(x), dimensions={1}
     r = f32[5,3] negate(b))",
              "broadcast(negate(parameter(0)))");
+  ExpectRoot("simplify", R"(x = f32[1,5] parameter(0)
+    y = f32[1,5] parameter(1)
+    rows = f32[2,5] concatenate(x, y), dimensions={0}
+    r = f32[5,2] transpose(rows), dimensions={1,0})",
+             "concatenate(reshape(parameter(0)), reshape(parameter(1)))");
 }
 
 TEST(Simplify, KeepsNansSignedZerosAndRoundings) {

@@ -95,3 +95,30 @@ def test_a_join_along_the_first_axis_is_shared_out(run):
     x, y = random.standard_normal((2, 100_003))
     joined = run(lambda x, y: jnp.stack([x * y + 1, x - y * y, jnp.tanh(x)]), x, y)
     assert_allclose(joined, [x * y + 1, x - y * y, np.tanh(x)], atol=1e-14)
+
+
+@pytest.mark.parametrize("dtype", [np.bool_, np.uint8, ml_dtypes.bfloat16, np.float32, np.int64])
+@pytest.mark.parametrize("sizes", [(17,), (3, 37), (20_011,), (45, 5)])
+def test_stacks_along_a_new_last_axis(run, dtype, sizes):
+    x = random.integers(0, 2 if dtype is np.bool_ else 99, (9, *sizes)).astype(dtype)
+    stacks = run(lambda x: [jnp.stack([*x[1:n, ::-1], x[0] * x[0]], -1) for n in (2, 3, 4, 9)], x)
+    for y in stacks:
+        assert_array_equal(y, np.stack([*x[1 : y.shape[-1], ::-1], x[0] * x[0]], -1))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, ml_dtypes.bfloat16, np.float32, np.complex128])
+@pytest.mark.parametrize("length", [9, 64, 1003])
+def test_repeated_and_spread_elements(run, dtype, length):
+    x = random.integers(1, 99, (3, length)).astype(dtype)
+
+    def spread(x, n):
+        return lax.pad(x, x[0, 0] * 0, [(0, 0, 0), (n - 1, 1, n - 1)])
+
+    counts = 2, 3, 4, 8
+    repeated, padded = run(
+        lambda x: ([x.repeat(n, 1)[:, 1:] for n in counts], [spread(x, n) for n in counts]), x
+    )
+    for n, y, z in zip(counts, repeated, padded, strict=True):
+        assert_array_equal(y, x.repeat(n, 1)[:, 1:])
+        assert_array_equal(z[:, n - 1 : -1 : n], x)
+        assert np.count_nonzero(z) == x.size

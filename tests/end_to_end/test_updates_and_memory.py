@@ -145,3 +145,10 @@ def test_saved_copies_of_a_fixed_matrix_take_no_memory(client):
     executable = client.compile(jax.jit(there_and_back).lower(w, X[:100]))
     assert executable.temp_bytes < 10 * w.nbytes
     assert_array_equal(executable.execute(w, X[:100])[0], there_and_back(w, X[:100]))
+
+
+def test_decoding_reads_a_narrow_cache_where_it_lies(client):
+    query = jax.ShapeDtypeStruct((2, 1, 16, 64), jnp.bfloat16)
+    cache = jax.ShapeDtypeStruct((2, 4096, 4, 64), jnp.bfloat16)
+    attention = jax.jit(jax.nn.dot_product_attention).lower(query, cache, cache)
+    assert client.compile(attention).temp_bytes < cache.size

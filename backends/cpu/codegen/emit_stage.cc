@@ -21,6 +21,19 @@ using kernel::Index;
 using kernel::Indices;
 using kernel::Lowering;
 
+// Whether a concatenation stacks a few arrays along a new last axis, as with the coordinates of
+// points. Storing each by itself would take one element at a time.
+bool Interleaves(const Stage& stage) {
+  constexpr int64_t kMinRows = 16;  // Fewer may live in registers.
+  if (stage.kind != StageKind::kConcatenate) return false;
+  const Instruction& hero = *stage.heroes[0];
+  const int64_t dim = hero.dimensions[0];
+  const int64_t width = Product(DimSpan(hero.shape.dims()).subspan(dim));
+  return width == hero.operand_count() && width <= kMaxUnrolledTerms && !IsComplex(hero.type()) &&
+         hero.shape.element_count() >= kMinRows * width &&
+         std::ranges::all_of(hero.operands, [&](auto* part) { return part->shape.dim(dim) == 1; });
+}
+
 class Emission {
  public:
   Emission(const StageEmitter& emitter, Nest& nest, kernel::IndexAlgebra& algebra,
@@ -250,7 +263,8 @@ void Emission::Scan() {
 
 void Emission::ConcatenatePart(int64_t part) {
   Outer([&] {
-    lowering_.StorePart(part, nest_.Coordinates(stage_.heroes[0]->operand(part)->shape.dims()));
+    const Indices at = nest_.Coordinates(stage_.heroes[0]->operand(part)->shape.dims());
+    Interleaves(stage_) ? lowering_.StoreAllParts(at) : lowering_.StorePart(part, at);
   });
 }
 
@@ -305,7 +319,8 @@ IterationSpace SpaceOfScatter(const Instruction& scatter) {
 }  // namespace
 
 int64_t StageEmitter::nest_count() const {
-  return stage_.kind == StageKind::kConcatenate ? stage_.heroes[0]->operand_count() : 1;
+  const bool by_part = stage_.kind == StageKind::kConcatenate && !Interleaves(stage_);
+  return by_part ? stage_.heroes[0]->operand_count() : 1;
 }
 
 IterationSpace StageEmitter::SpaceOf(int64_t nest) const {

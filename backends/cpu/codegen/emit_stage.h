@@ -22,7 +22,7 @@ struct StageBuffer {
   bool is_streamed = false;  // It is large, so it may have to come from memory.
 };
 
-// A stage has one loop nest, but for a concatenation, which has one for each part.
+// A stage has one loop nest, but for a concatenation, which mostly has one for each part.
 class StageEmitter {
  public:
   explicit StageEmitter(const Computation& fused)

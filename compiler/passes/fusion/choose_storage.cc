@@ -43,10 +43,10 @@ bool Repeats(const Instruction& user, int64_t operand) {
     case Opcode::kDynamicUpdateSlice:
     case Opcode::kScatter:
       return false;
-    case Opcode::kBroadcast:
+    case Opcode::kBroadcast:  // One that only reorders dimensions reads each element once.
+      return ElementCount(user) > ElementCount(*user.operand(operand));
     case Opcode::kPad:
-      return ElementCount(user) > 2 * ElementCount(*user.operand(operand)) ||
-             user.opcode == Opcode::kBroadcast;
+      return ElementCount(user) > 2 * ElementCount(*user.operand(operand));
     default:
       return false;
   }

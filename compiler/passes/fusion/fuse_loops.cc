@@ -35,11 +35,20 @@ struct Cluster {
   std::vector<Instruction*> roots;
   std::vector<Instruction*> members;
   std::vector<Input> inputs;
-  std::vector<const Instruction*> slices;  // Large ones among the members, read as if aligned.
+  std::vector<const Instruction*> views;  // See IsSharedView.
 };
 
 const Instruction* HeroOf(const Instruction* root) {
   return root->opcode == Opcode::kGetTupleElement ? root->operand(0) : root;
+}
+
+// Whether it shows a large part of an array, or all of it in another order. Stages that read one
+// such view save loads by merging, as if it were an array of its own.
+bool IsSharedView(const Instruction& x, const PassTuning& tuning) {
+  const bool reorders = (x.opcode == Opcode::kBroadcast || x.opcode == Opcode::kTranspose) &&
+                        ElementCount(x) == ElementCount(*x.operand(0));
+  return (reorders || x.opcode == Opcode::kDynamicSlice) &&
+         ElementCount(x) >= tuning.products.min_streamed_elements;
 }
 
 bool CanShareLoops(const Cluster& a, const Cluster& b, const PassTuning::Fusion& tuning) {
@@ -130,10 +139,7 @@ void LoopFuser::AddStage(Instruction* root) {
     const auto [member, aligned] = pending.back();
     pending.pop_back();
     cluster.members.push_back(member);
-    if (aligned && member->opcode == Opcode::kDynamicSlice &&
-        member->shape.element_count() >= tuning_.products.min_streamed_elements) {
-      cluster.slices.push_back(member);
-    }
+    if (aligned && IsSharedView(*member, tuning_)) cluster.views.push_back(member);
     if (IsElementwise(member->opcode) && member->shape.element_count() == cluster.elements) {
       cluster.weight += IsCostly(member->opcode) ? tuning_.costs.costly_work : 1;
     }
@@ -243,9 +249,9 @@ void LoopFuser::MergeNeighbours(const Instruction* root) {
   }
   std::ranges::sort(aligned, std::ranges::greater(), &Instruction::id);
   aligned.erase(std::ranges::unique(aligned).begin(), aligned.end());
-  const std::vector<const Instruction*> slices = std::move(clusters_[NodeOf(root)]->slices);
+  const std::vector<const Instruction*> views = std::move(clusters_[NodeOf(root)]->views);
   for (const Instruction* value : aligned) TryMerge(NodeOf(value), NodeOf(root));
-  aligned.insert(aligned.end(), slices.begin(), slices.end());
+  aligned.insert(aligned.end(), views.begin(), views.end());
   for (const Instruction* value : aligned) {
     Nodes& readers = aligned_readers_[value->id];
     for (int64_t tried = 1; tried <= std::min(std::ssize(readers), tuning_.fusion.siblings_tried);

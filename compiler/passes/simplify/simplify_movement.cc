@@ -66,7 +66,26 @@ Instruction* SimplifyReshape(const Instruction& reshape, Builder& b) {
   return x->shape.rank() == 0 ? b.Broadcast(x, sizes) : nullptr;
 }
 
-Instruction* SimplifyTranspose(const Instruction& transpose, Builder& b) {
+// transpose(concatenate(a, b)) => concatenate(reshape(a), reshape(b)), if it only moves the
+// dimension along which a few arrays are stacked
+Instruction* StackElsewhere(const Instruction& transpose, Builder& b) {
+  constexpr int64_t kMaxParts = 9;
+  const Instruction& stack = *transpose.operand(0);
+  const int64_t from = stack.dimensions[0];
+  auto is_layer = [&](const Instruction* part) { return part->shape.dim(from) == 1; };
+  Dims others = transpose.dimensions;
+  others.erase(std::ranges::find(others, from));
+  if (stack.operand_count() > kMaxParts || !std::ranges::all_of(stack.operands, is_layer) ||
+      !std::ranges::is_sorted(others)) {
+    return nullptr;
+  }
+  Instruction::List parts;
+  for (Instruction* part : stack.operands)
+    parts.push_back(b.Reshape(part, Pick(part->shape.dims(), transpose.dimensions)));
+  return b.Concatenate(parts, InversePermutation(transpose.dimensions)[from]);
+}
+
+Instruction* SimplifyTranspose(const Instruction& transpose, Rewriter& b) {
   Instruction* x = transpose.operand(0);
   if (TransposeIsReshape(transpose)) return b.Reshape(x, transpose.shape.dims());
   // transpose(transpose(x)) => transpose(x)
@@ -78,7 +97,8 @@ Instruction* SimplifyTranspose(const Instruction& transpose, Builder& b) {
     return b.Broadcast(x->operand(0), transpose.shape.dims(),
                        Pick(InversePermutation(transpose.dimensions), x->dimensions));
   }
-  return nullptr;
+  const bool is_sole_use = x->opcode == Opcode::kConcatenate && b.UseCount(x) == 1;
+  return is_sole_use ? StackElsewhere(transpose, b) : nullptr;
 }
 
 // slice(concatenate(a, b)) => slice(b), if it lies within b
