@@ -1,14 +1,14 @@
 #include "compiler/analysis/dataflow.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "compiler/analysis/call_graph.h"
+#include "compiler/analysis/loop_analysis.h"
 #include "compiler/analysis/stage.h"
 #include "compiler/hlo/custom_calls.h"
 #include "compiler/hlo/walk.h"
-#include <optional>
-#include "compiler/analysis/loop_analysis.h"
 
 namespace hlod {
 

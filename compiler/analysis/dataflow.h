@@ -5,13 +5,13 @@
 #define HLOD_COMPILER_ANALYSIS_DATAFLOW_H_
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/types/span.h"
 #include "compiler/analysis/instruction_table.h"
 #include "compiler/hlo/module.h"
-#include <utility>
-#include "absl/container/flat_hash_set.h"
 
 namespace hlod {
 

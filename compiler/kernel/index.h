@@ -6,6 +6,7 @@
 #define HLOD_COMPILER_KERNEL_INDEX_H_
 
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -14,7 +15,6 @@
 #include "absl/types/span.h"
 #include "compiler/hlo/shape.h"
 #include "compiler/kernel/builder.h"
-#include <optional>
 
 namespace hlod::kernel {
 

@@ -216,11 +216,14 @@ TEST_P(IndexTest, ALoadNeverLeavesItsBuffer) {
       const int64_t size = Between(1, 160);
       Index position = RandomIndex() + 40;
       if (trial % 4 == 0) position = algebra_.DivMod(position, Between(2, 9)).first;
-      const Node load =
+      const Node loaded =
           algebra_.Load(Type::kF32, builder_.Argument(trial, 4 * size), position).node();
-      ++forms[load.op];
-      for (const Point& point : Points()) {
+      ++forms[loaded.op];
+      const bool is_shuffled = loaded.op == Op::kShuffle;
+      const Node load = is_shuffled ? builder_.kernel().nodes[loaded.operands[0]] : loaded;
+      for (Point point : Points()) {
         const int64_t wanted = At(position, point);
+        if (is_shuffled) point.lane = builder_.kernel().shuffles[loaded.immediate][point.lane];
         const bool is_inside = wanted >= 0 && wanted < size;
         const bool is_masked =
             load.op == Op::kLoad && load.operands[1] != kNone && At(load.operands[1], point) == 0;
@@ -238,6 +241,7 @@ TEST_P(IndexTest, ALoadNeverLeavesItsBuffer) {
   });
   for (const Op op : {Op::kConstant, Op::kLoad, Op::kLoadWithin, Op::kGather})
     EXPECT_GT(forms[op], 0);
+  EXPECT_EQ(forms[Op::kShuffle] > 0, builder_.traits().has_masked_loads);
 }
 
 INSTANTIATE_TEST_SUITE_P(, IndexTest, testing::Bool());

@@ -45,13 +45,15 @@ Elements Lowering::Merge(const Instruction& reduction, const Elements& a, const 
 
 Elements Lowering::Step(const Instruction& reduction, const Elements& total,
                         IndexSpan coordinates) {
-  const Instruction* input = reduction.operand(0);
+  const Instruction* input = StripReshapes(reduction.operand(0));
   // Whether the product is within this kernel depends on fusion, which must not show if it is
   // pinned.
   if (input->opcode == Opcode::kMultiply && input->type() == total[0].real.type() &&
       IsFloatSum(reduction) && !reduction.pinned) {
-    const Value a = At(input->operand(0), coordinates).real;
-    return {{MulAdd(a, At(input->operand(1), coordinates).real, total[0].real)}};
+    const Indices at =
+        algebra().Reshape(coordinates, reduction.operand(0)->shape.dims(), input->shape.dims());
+    const Value a = At(input->operand(0), at).real;
+    return {{MulAdd(a, At(input->operand(1), at).real, total[0].real)}};
   }
   Elements inputs;
   for (size_t i = 0; i < total.size(); ++i)

@@ -27,6 +27,7 @@
 #include "compiler/passes/loops/sink_sums.h"
 #include "compiler/passes/loops/stacks.h"
 #include "compiler/passes/loops/unroll_loops.h"
+#include "compiler/passes/loops/update_rows.h"
 #include "compiler/passes/partition/partition.h"
 #include "compiler/passes/simplify/contract_multiply_adds.h"
 #include "compiler/passes/simplify/eliminate_common_subexpressions.h"
@@ -76,7 +77,8 @@ std::vector<Phase> PhasesFor(const TargetDescription& target) {
       {"defer-loop-products", DeferLoopProducts},
       prune_loop_state,
   };
-  const Passes unstack = {{"broadcast-invariant-stacks", BroadcastInvariantStacks}};
+  const Passes unstack = {{"broadcast-invariant-stacks", BroadcastInvariantStacks},
+                          {"update-rows", UpdateRowsInPlace}};
   const Passes sink_broadcasts = Join({tidy, {sink_loop_constants, prune_loop_state}, tidy});
   const Passes canonicalize = Join({
       {{"select-one-hots", SelectOneHots}},

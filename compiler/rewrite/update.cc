@@ -33,6 +33,25 @@ bool Update::may_overlap() const {
   return WindowCount(*instruction_) > Product(Pick(instruction_->shape.dims(), batching));
 }
 
+Dims Update::WindowSizes() const {
+  if (!is_scatter()) return values()->shape.dims();
+  const IndexingDims& dims = instruction_->attributes().indexing;
+  Dims sizes(instruction_->shape.rank(), 1);
+  const Dims spanned = OtherDims(std::ssize(sizes), Join(dims.collapsed, dims.operand_batching));
+  for (size_t i = 0; i < spanned.size(); ++i)
+    sizes[spanned[i]] = values()->shape.dim(dims.window[i]);
+  return sizes;
+}
+
+Instruction* Update::AsSlice(Builder& b) const {
+  const Dims& index_map = instruction_->attributes().indexing.index_map;
+  Instruction* indices = b.Reshape(instruction_->operand(1), {std::ssize(index_map)});
+  Instruction::List corner(instruction_->shape.rank(), b.Int(indices->type(), 0));
+  for (int64_t i = 0; i < std::ssize(index_map); ++i)
+    corner[index_map[i]] = b.Reshape(b.SliceInDim(indices, 0, {i, i + 1}), {});
+  return b.DynamicUpdateSlice(destination(), b.Reshape(values(), WindowSizes()), corner);
+}
+
 Instruction* Update::Read(Instruction* array, Builder& b) const {
   const Dims& sizes = values()->shape.dims();
   if (!is_scatter()) return b.DynamicSlice(array, starts(), sizes);
@@ -42,9 +61,7 @@ Instruction* Update::Read(Instruction* array, Builder& b) const {
   Attributes& attributes = gather.mutable_attributes();
   attributes.indexing = dims;
   attributes.indexing.unique_indices = false;
-  attributes.sizes = Dims(array->shape.rank(), 1);
-  const Dims spanned = OtherDims(array->shape.rank(), Join(dims.collapsed, dims.operand_batching));
-  for (size_t i = 0; i < spanned.size(); ++i) attributes.sizes[spanned[i]] = sizes[dims.window[i]];
+  attributes.sizes = WindowSizes();
   return b.Add(std::move(gather));
 }
 

@@ -35,6 +35,12 @@ class Update {
   // What the update writes over `old`, which Read gave. It must not overlap.
   Instruction* Combine(Instruction* old, Builder& b) const;
 
+  // Of the part of the destination that one window covers.
+  Dims WindowSizes() const;
+
+  // A dynamic-update-slice for a scatter of one window that replaces, and lies in bounds.
+  Instruction* AsSlice(Builder& b) const;
+
  private:
   explicit Update(const Instruction* instruction) : instruction_(instruction) {}
 

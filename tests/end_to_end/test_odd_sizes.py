@@ -122,3 +122,19 @@ def test_repeated_and_spread_elements(run, dtype, length):
         assert_array_equal(y, x.repeat(n, 1)[:, 1:])
         assert_array_equal(z[:, n - 1 : -1 : n], x)
         assert np.count_nonzero(z) == x.size
+
+
+@pytest.mark.parametrize("rows", [1, 5, 16])
+def test_weights_packed_into_words(run, rows):
+    words = random.integers(-(1 << 31), 1 << 31, (64, 160)).astype(np.int32)
+    x = random.integers(-1, 2, (rows, 512)).astype(ml_dtypes.bfloat16)
+
+    def unpack(words):
+        return (((words[:, None] >> np.arange(0, 32, 4, np.int32)[:, None]) & 15) - 8).reshape(
+            512, -1
+        )
+
+    def product(x, words):
+        return jnp.dot(x, unpack(words).astype(x.dtype), preferred_element_type=np.float32)
+
+    assert_array_equal(run(product, x, words), x.astype(np.float32) @ unpack(words))

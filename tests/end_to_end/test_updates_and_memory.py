@@ -152,3 +152,39 @@ def test_decoding_reads_a_narrow_cache_where_it_lies(client):
     cache = jax.ShapeDtypeStruct((2, 4096, 4, 64), jnp.bfloat16)
     attention = jax.jit(jax.nn.dot_product_attention).lower(query, cache, cache)
     assert client.compile(attention).temp_bytes < cache.size
+
+
+def layer(total, rows, at):
+    rows = lax.dynamic_update_slice(rows, total[None] % 5, (at, 0))
+    return total + rows.sum(0), rows
+
+
+def scanned_layers(total, cache, at):
+    return lax.scan(lambda total, rows: layer(total, rows, at), total, cache)
+
+
+def indexed_layer(i, state, at):
+    total, rows = layer(state[0], state[1][i], at)
+    return total, state[1].at[i].set(rows)
+
+
+def looped_layers(total, cache, at):
+    return lax.fori_loop(0, 3, lambda i, state: indexed_layer(i, state, at), (total, cache))
+
+
+def unrolled_layers(total, cache, at):
+    for i in range(3):
+        total, cache = indexed_layer(i, (total, cache), at)
+    return total, cache
+
+
+@pytest.mark.parametrize("layers", [scanned_layers, looped_layers, unrolled_layers])
+def test_a_stacked_cache_is_updated_in_place(client, layers):
+    cache = RANDOM.integers(0, 9, (3, 2000, 64)).astype(np.float32)
+    lowered = jax.jit(layers, donate_argnums=1).lower(X[:64], cache, np.int32(0))
+    executable = client.compile(lowered)
+    assert executable.temp_bytes < cache[0].nbytes / 2
+    for at in np.int32([7, -3, 5000]):
+        results = executable.execute(X[:64], cache, at)
+        for got, want in zip(results, layers(X[:64], jnp.asarray(cache), at), strict=True):
+            assert_array_equal(got, want)

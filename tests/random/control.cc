@@ -238,6 +238,35 @@ void Generator::Stacks() {
   });
 }
 
+// A decoder's stacked cache: each trip changes a part of one row, and uses that row. The row goes
+// back into the cache or into a new stack, and now and then to another place.
+void Generator::ChangedRows() {
+  const Value total = Converted(AnyOfRank(1, 2), kS32);
+  const int64_t trips = Between(2, 4);
+  const Dims row = Join({1}, total.dims());
+  const Shape all(kS32, Join({trips}, total.dims()));
+  if (all.element_count() > max_elements_ || all.element_count() == 0) return;
+  Dims part = total.dims();
+  for (int64_t& size : part) size = Between(1, size);
+  const Value place = {b().Convert(Index(total.dims()[0]), kS32)};
+  const size_t target = OneIn(2) ? 3 : 4;
+  const bool moves = OneIn(6);
+  const bool uses_old_row = OneIn(6);
+  const std::vector<Value> state = {{b().Int(kS32, 0)}, total, place, Like(all), Like(all)};
+  CountedLoop(trips, state, [&](Builder& f, Instruction::List s) {
+    Instruction::List corner(row.size(), f.Int(kS32, 0));
+    corner[0] = s[0];
+    s[0] = f.Binary(Opcode::kAdd, s[0], f.Int(kS32, 1));
+    Instruction* old = f.Reshape(f.DynamicSlice(s[3], corner, row), total.dims());
+    const Instruction::List starts(part.size(), s[2]);
+    Instruction* changed = f.DynamicUpdateSlice(old, f.DynamicSlice(s[1], starts, part), starts);
+    s[1] = f.Binary(Opcode::kAdd, s[1], uses_old_row ? old : changed);
+    if (moves) corner[0] = s[0];
+    s[target] = f.DynamicUpdateSlice(s[target], f.Reshape(changed, row), corner);
+    return s;
+  });
+}
+
 // Each element is made from its neighbours, so the body cannot work in place.
 void Generator::Stencil() {
   const Value x = Converted(AnyOfRank(1, 3), kS32);

@@ -162,6 +162,7 @@ class Generator {
                    absl::FunctionRef<Instruction::List(Builder&, Instruction::List)> step);
   void SumOfProducts();
   void Stacks();
+  void ChangedRows();
   void Stencil();
   void PowerIteration();
   void While();

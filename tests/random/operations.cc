@@ -42,6 +42,7 @@ void Generator::AddOperation() {
       {&G::Histogram, 1},
       {&G::SumOfProducts, 1},
       {&G::Stacks, 2},
+      {&G::ChangedRows, 2},
       {&G::Stencil, 1},
       {&G::PowerIteration, 1},
       {&G::SumOrChoiceOfUpdates, 3},

@@ -29,7 +29,22 @@ bool Suits(const Side& rows, const Side& matrix, const PassTuning::Products& tun
     return false;
   }
   if (IsFloat(type) && IsReadIndirectly(matrix.value)) return count <= tuning.max_few_rows;
-  return count <= tuning.max_very_few_rows;
+  // A kernel multiplies integers one to a lane, and the library two or four.
+  return count <= tuning.max_very_few_rows / (IsInteger(type) ? 2 : 1);
+}
+
+// Rows that lie a multiple of 2 KiB apart would evict each other from the L1 cache.
+Instruction* Staggered(Instruction* list, Builder& b) {
+  constexpr int64_t kCriticalBytes = 2048;
+  constexpr int64_t kLineBytes = 64;
+  constexpr int64_t kMaxRowsInOneSet = 4;
+  const int64_t width = ByteWidth(list->type());
+  const Dims& sizes = list->shape.dims();
+  if (sizes.back() * width % kCriticalBytes != 0 || sizes[sizes.size() - 2] <= kMaxRowsInOneSet)
+    return list;
+  std::vector<PadDim> padding(sizes.size());
+  padding.back().high = kLineBytes / width;
+  return b.Pad(list, b.Int(list->type(), 0), padding);
 }
 
 // The result's dimensions are the batch, the free ones of `rows`, and those of `matrix`.
@@ -39,9 +54,10 @@ Instruction* ByRow(const Side& rows, const Side& matrix, Module& module, Builder
   const Dims columns = Pick(matrix.sizes(), matrix.free());
   const int64_t count = rows.Count(rows.free());
   const int64_t row_dim = std::ssize(batch);
-  Instruction* list =
-      b.Reshape(b.Transpose(rows.value, Join(rows.batch, rows.free(), rows.contracting)),
-                Join(batch, {count}, depth));
+  const int64_t terms = Product(depth);
+  Instruction* list = b.Transpose(rows.value, Join(rows.batch, rows.free(), rows.contracting));
+  list = Staggered(b.Reshape(list, Join(batch, {count, terms})), b);
+  list = b.SliceInDim(list, row_dim + 1, {0, terms});
   const Side source = Untransposed(matrix, b);
   std::vector<Instruction*> results;
   for (int64_t i = 0; i < count; ++i) {

@@ -90,8 +90,9 @@ struct Demand {
 // What a user would take on if it computed a value itself: the value's instruction, and all that is
 // inlined into that.
 struct Expression {
-  int64_t size = 1;           // Operations in the code.
-  int64_t work = 0;           // For each element.
+  int64_t size = 1;  // Operations in the code.
+  int64_t work = 0;  // For each element.
+  bool has_floats = false;
   double reads = 0;           // Elements loaded in all.
   int32_t deadline = kNever;  // The first instruction that overwrites something that it loads.
 };
@@ -238,6 +239,7 @@ Expression Chooser::ExpressionOf(const Instruction& instruction) const {
     if (i > 0 && instruction.operand(i) == instruction.operand(i - 1)) continue;
     const Expression part = ExpressionOfOperand(instruction, i);
     whole.size += part.size;
+    whole.has_floats |= part.has_floats || IsFloat(instruction.operand(i)->type());
     if (!IsComputedOutsideLoop(instruction, i)) whole.work += part.work;
     whole.reads += reads_whole_operands ? part.reads : std::min(part.reads, elements);
     whole.deadline = std::min(whole.deadline, part.deadline);
@@ -278,8 +280,9 @@ bool Chooser::IsCheapToRepeat(const Instruction& instruction, const Expression& 
   const int64_t elements = ElementCount(instruction);
   if (elements == 1) return expression.work <= limits_.max_repeated_scalar_work;
   if (demands_[instruction.id].repeated) {
-    const bool is_index_arithmetic = expression.reads == 0 || (IsInteger(instruction.type()) &&
-                                                               instruction.opcode != Opcode::kPad);
+    const bool is_index_arithmetic =
+        expression.reads == 0 || (IsInteger(instruction.type()) && !expression.has_floats &&
+                                  instruction.opcode != Opcode::kPad);
     return expression.work == 0 ||
            (instruction.opcode == Opcode::kPad && expression.work <= limits_.max_repadded_work) ||
            (is_index_arithmetic && expression.work <= limits_.max_rebroadcast_work);

@@ -9,6 +9,7 @@
 #include "compiler/passes/loops/loop_rewrite.h"
 #include "compiler/rewrite/patterns.h"
 #include "compiler/rewrite/rewrite.h"
+#include "compiler/rewrite/update.h"
 
 namespace hlod {
 namespace {
@@ -16,7 +17,15 @@ namespace {
 using enum Opcode;
 
 struct Fold {
-  enum class Kind : uint8_t { kConstant, kOperand, kBranch, kOnlyLowerBound, kOnlyUpperBound };
+  enum class Kind : uint8_t {
+    kConstant,
+    kOperand,
+    kBranch,
+    kOnlyLowerBound,
+    kOnlyUpperBound,
+    kThroughByte,
+    kAsSlice
+  };
 
   int32_t id;
   Kind kind;
@@ -24,6 +33,30 @@ struct Fold {
 };
 
 bool IsExact(ElementType type) { return type == ElementType::kPred || IsInteger(type); }
+
+// That takes several steps, unless the integer is a byte, as in weights packed into words.
+bool ConvertsWordToNarrowFloat(const Instruction& x) {
+  return x.opcode == kConvert && IsFloat(x.type()) && BitWidth(x.type()) < 32 &&
+         IsInteger(x.operand(0)->type()) && BitWidth(x.operand(0)->type()) > 8;
+}
+
+bool ScattersOneWindow(const Instruction& x) {
+  if (x.opcode != kScatter || WindowCount(x) != 1) return false;
+  const std::optional<Update> update = Update::Of(&x);
+  return update && update->replaces();
+}
+
+// The highest index that keeps the window in bounds along every dimension.
+int64_t RoomOfWindow(const Instruction& scatter) {
+  const Dims sizes = Update::Of(&scatter)->WindowSizes();
+  int64_t room = INT64_MAX;
+  for (int64_t dim = 0; dim < scatter.shape.rank(); ++dim) {
+    const int64_t own = scatter.shape.dim(dim) - sizes[dim];
+    if (own < 0 || std::ranges::count(scatter.attributes().indexing.index_map, dim) > 0)
+      room = std::min(room, own);
+  }
+  return room;
+}
 
 // Whether ranges could decide what this instruction does.
 bool IsDecision(const Instruction* instruction) {
@@ -37,7 +70,7 @@ bool IsDecision(const Instruction* instruction) {
     case kRemainder:
       return IsExact(instruction->operand(0)->type());
     default:
-      return false;
+      return ConvertsWordToNarrowFloat(*instruction) || ScattersOneWindow(*instruction);
   }
 }
 
@@ -51,6 +84,10 @@ std::optional<Fold> ChooseFold(const Instruction& x, absl::Span<const Facts> fac
   if (x.opcode == kSelect && range(0).lower == range(0).upper) {
     return operand(range(0).lower == 1 ? 1 : 2);
   }
+  if (ConvertsWordToNarrowFloat(x) && range(0).lower >= INT8_MIN && range(0).upper <= INT8_MAX)
+    return Fold{x.id, Fold::Kind::kThroughByte};
+  if (ScattersOneWindow(x) && range(1).lower >= 0 && range(1).upper <= RoomOfWindow(x))
+    return Fold{x.id, Fold::Kind::kAsSlice};
   if (!IsExact(x.type()) || !x.shape.is_static() || x.opcode == kParameter) return std::nullopt;
   const Facts& known = facts[x.id];
   if (known != nullptr && known->all.value && x.opcode != kConstant && AsSplat(&x) == nullptr) {
@@ -94,6 +131,10 @@ Instruction* Apply(const Fold& fold, const Instruction& x, Builder& b) {
       return b.Binary(kMaximum, x.operand(1), x.operand(0));
     case Fold::Kind::kOnlyUpperBound:
       return b.Binary(kMinimum, x.operand(1), x.operand(2));
+    case Fold::Kind::kThroughByte:
+      return b.Convert(b.Convert(x.operand(0), ElementType::kS8), x.type());
+    case Fold::Kind::kAsSlice:
+      return Update::Of(&x)->AsSlice(b);
   }
   __builtin_unreachable();
 }

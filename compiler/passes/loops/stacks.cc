@@ -16,41 +16,6 @@ namespace {
 
 using enum Opcode;
 
-// The elements of the state that are stacks.
-std::vector<int64_t> FindStacks(const Loop& loop) {
-  if (!loop.body().Contains(kDynamicUpdateSlice)) return {};
-  const int64_t trips = TripCount(loop.instruction()).value_or(0);
-  if (trips == 0) return {};
-
-  std::vector<int64_t> reads(loop.size());
-  std::vector<int64_t> uses(loop.body().size());
-  for (const Computation* computation : loop.instruction().called) {
-    for (const Instruction* user : computation->instructions()) {
-      for (const Instruction* operand : user->operands) {
-        if (const std::optional<int64_t> element = StateElementOf(operand)) ++reads[*element];
-        if (computation == &loop.body()) ++uses[operand->id];
-      }
-    }
-  }
-  std::vector<int64_t> stacks;
-  for (int64_t element = 0; element < loop.size(); ++element) {
-    const Instruction* update = loop.next(element);
-    if (update->opcode != kDynamicUpdateSlice || update->shape.rank() == 0 ||
-        StateElementOf(update->operand(0)) != element || reads[element] > 1 ||
-        uses[update->id] > 1) {
-      continue;
-    }
-    // A whole row has no room to move along the other dimensions.
-    Dims row = update->shape.dims();
-    row[0] = 1;
-    if (update->shape.dim(0) == trips && update->operand(1)->shape.dims() == row &&
-        CountsIterations(loop.instruction(), trips, update->operand(2))) {
-      stacks.push_back(element);
-    }
-  }
-  return stacks;
-}
-
 bool IsView(const Instruction* x) { return x->opcode == kReshape || x->opcode == kBroadcast; }
 
 Instruction* RowOf(const Loop& loop, int64_t stack) { return loop.next(stack)->operand(1); }
@@ -114,14 +79,47 @@ bool LeaveUnfilled(Loop& loop, int64_t min_bytes) {
   return true;
 }
 
-// RewriteLoops would flatten every loop on the way, which is wasted where nothing is stacked.
+}  // namespace
+
+std::vector<int64_t> FindStacks(const Loop& loop) {
+  if (!loop.body().Contains(kDynamicUpdateSlice)) return {};
+  const int64_t trips = TripCount(loop.instruction()).value_or(0);
+  if (trips == 0) return {};
+
+  std::vector<int64_t> reads(loop.size());
+  std::vector<int64_t> uses(loop.body().size());
+  for (const Computation* computation : loop.instruction().called) {
+    for (const Instruction* user : computation->instructions()) {
+      for (const Instruction* operand : user->operands) {
+        if (const std::optional<int64_t> element = StateElementOf(operand)) ++reads[*element];
+        if (computation == &loop.body()) ++uses[operand->id];
+      }
+    }
+  }
+  std::vector<int64_t> stacks;
+  for (int64_t element = 0; element < loop.size(); ++element) {
+    const Instruction* update = loop.next(element);
+    if (update->opcode != kDynamicUpdateSlice || update->shape.rank() == 0 ||
+        StateElementOf(update->operand(0)) != element || reads[element] > 1 ||
+        uses[update->id] > 1) {
+      continue;
+    }
+    // A whole row has no room to move along the other dimensions.
+    Dims row = update->shape.dims();
+    row[0] = 1;
+    if (update->shape.dim(0) == trips && update->operand(1)->shape.dims() == row &&
+        CountsIterations(loop.instruction(), trips, update->operand(2))) {
+      stacks.push_back(element);
+    }
+  }
+  return stacks;
+}
+
 bool RewriteLoopsWithUpdates(Module& module, absl::FunctionRef<bool(Loop&)> rule) {
   auto has_update = [](const Computation* each) { return each->Contains(kDynamicUpdateSlice); };
   return std::ranges::any_of(module.PostOrder(), has_update) &&
          RewriteLoops(module, LoopOrder::kInnerFirst, rule);
 }
-
-}  // namespace
 
 absl::StatusOr<bool> BroadcastInvariantStacks(Module& module) {
   return RewriteLoopsWithUpdates(module, BroadcastInvariantRows);

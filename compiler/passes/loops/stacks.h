@@ -4,11 +4,22 @@
 #ifndef HLOD_COMPILER_PASSES_LOOPS_STACKS_H_
 #define HLOD_COMPILER_PASSES_LOOPS_STACKS_H_
 
+#include <cstdint>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "compiler/hlo/module.h"
+#include "compiler/passes/loops/loop_rewrite.h"
 #include "compiler/target/pass_tuning.h"
 
 namespace hlod {
+
+// The elements of the state that are stacks.
+std::vector<int64_t> FindStacks(const Loop& loop);
+
+// RewriteLoops, if the module has any update. It would flatten every loop for nothing otherwise.
+bool RewriteLoopsWithUpdates(Module& module, absl::FunctionRef<bool(Loop&)> rule);
 
 // A stack of a row that never changes => broadcast(row), after the loop.
 //
