@@ -90,6 +90,8 @@ class IndexAlgebra {
   // gives an unspecified value. A store must be inside, with the position's lanes or just one.
   Value Load(Type type, BufferId buffer, const Index& position);
   void Store(BufferId buffer, const Index& position, Value x);
+
+  // StoreGroup of two values, but in a single store, as a GPU wants it.
   void StorePair(BufferId buffer, const Index& position, Value first, Value second);
 
   // Stores values[i] at `position` + i. If the lanes' groups are neighbours, that is whole vectors.

@@ -40,15 +40,15 @@ double HalfPiPart(int first, int count) {
   return part;
 }
 
-// x = quadrant * pi / 2 + angle, with |angle| <= pi / 4. Only the quadrant's low two bits count.
+// x = quadrant * pi / 2 + angle, with |angle| <= pi / 4. The quadrant is an unsigned integer as
+// wide as the angle, of which only the low two bits count.
 struct Reduced {
   Value angle;
   Value quadrant;
 };
 
 // Multiplies by just those digits of 2 / pi that do not give whole turns, each product exactly
-// (Payne and Hanek's method). `x` is a finite f64, of 24 significant bits if `is_short`. The
-// quadrant that it returns is an f64 too.
+// (Payne and Hanek's method). `x` is a finite f64, of 24 significant bits if `is_short`.
 Reduced ReduceHugeAngle(Value x, bool is_short) {
   Builder& builder = *x.builder;
   const BufferId digits =
@@ -79,11 +79,12 @@ Reduced ReduceHugeAngle(Value x, bool is_short) {
   });
   const Extended fraction = ExactSum(builder.Get(high), builder.Get(low));
   const Value small = MulAdd(fraction.high, HalfPiPart(53, 53), fraction.low * HalfPiPart(0, 53));
-  return {MulAdd(fraction.high, HalfPiPart(0, 53), small), builder.Get(turns)};
+  return {MulAdd(fraction.high, HalfPiPart(0, 53), small),
+          AsUnsigned(builder.Get(turns) + 0x1.8p52)};
 }
 
 // Takes off a multiple of pi / 2 in parts whose products are exact, or are fused. A large f32
-// goes the way of an f64, which then `is_short`.
+// is reduced as an f64. `is_short` says that `x` is such a one.
 Reduced Reduce(Value x, bool is_short = false) {
   Builder& builder = *x.builder;
   const bool is_f32 = x.type() == Type::kF32;
@@ -96,18 +97,15 @@ Reduced Reduce(Value x, bool is_short = false) {
   const Type working = fused ? x.type() : Type::kF64;
   const int part_bits = fused ? precision : 33;
   Value angle = Cast(x, working);
-  for (int part = 0; part < 3; ++part) {
-    const int count = part == 2 && !fused ? 53 : part_bits;
-    angle = MulAdd(Cast(n, working), -HalfPiPart(part * part_bits, count), angle);
-  }
+  for (int part = 0; part < (fused ? 3 : 4); ++part)
+    angle = MulAdd(Cast(n, working), -HalfPiPart(part * part_bits, part_bits), angle);
 
   const Variable result = builder.NewVariable(Cast(angle, x.type()));
   const Variable quadrant = builder.NewVariable(AsUnsigned(shifted));
   const Value huge = Abs(x) > (is_f32 ? 0x1p15 : fused ? 0x1p40 : 0x1p20);
   builder.If(Any(huge), 0.001, [&] {
     const Reduced exact = is_f32 ? Reduce(Cast(x, Type::kF64), true) : ReduceHugeAngle(x, is_short);
-    const Value turns =
-        is_f32 ? Cast(exact.quadrant, Type::kU32) : AsUnsigned(exact.quadrant + shifter);
+    const Value turns = Cast(exact.quadrant, AsUnsigned(x).type());
     builder.Set(result, Select(huge, Cast(exact.angle, x.type()), builder.Get(result)));
     builder.Set(quadrant, Select(huge, turns, AsUnsigned(shifted)));
   });

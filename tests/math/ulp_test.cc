@@ -87,7 +87,8 @@ Literal DrawInputs(ElementType type, int operand) {
                              LargestFinite(type),
                              -LargestFinite(type),
                              SmallestNormal(type),
-                             -SmallestNormal(type)};
+                             -SmallestNormal(type),
+                             826882.8943881015};  // Within 2^-50 of a multiple of pi.
   constexpr int64_t kSpecials = std::size(specials);
   const bool is_narrow = BitWidth(type) == 16;
   const int64_t count =

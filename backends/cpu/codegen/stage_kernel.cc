@@ -11,6 +11,18 @@ namespace hlod::cpu {
 
 namespace {
 
+// The most equal shares that every operand has of its outermost loop. A share that cut across rows
+// would have each lane divide to find its own.
+int64_t CommonRows(const Instruction& concatenation) {
+  int64_t rows = 0;
+  for (const Instruction* part : concatenation.operands) {
+    const Dims& sizes = part->shape.dims();
+    const auto* outermost = std::ranges::find_if(sizes, [](int64_t size) { return size != 1; });
+    rows = std::gcd(rows, outermost == sizes.end() ? 1 : *outermost);
+  }
+  return std::max<int64_t>(rows, 1);
+}
+
 // The nests of a concatenation must agree on their tasks, so those are tiles of its leading rows,
 // or failing that equal shares of each operand.
 Tiling TasksOfConcatenation(const Instruction& fusion, const Tuning& tuning) {
@@ -18,10 +30,8 @@ Tiling TasksOfConcatenation(const Instruction& fusion, const Tuning& tuning) {
   if (EstimateWork(fusion, tuning.passes.costs) <=
       static_cast<double>(tuning.min_parallel_join_work))
     return {1};
-  int64_t parts = 0;
-  for (const Instruction* part : AnalyzeStage(*fusion.called[0]).heroes[0]->operands)
-    parts = std::gcd(parts, part->shape.element_count());
-  if (const int64_t rows = LocalityOf(fusion).parts; rows > 1 || parts == 0) parts = rows;
+  int64_t parts = LocalityOf(fusion).parts;
+  if (parts == 1) parts = CommonRows(*AnalyzeStage(*fusion.called[0]).heroes[0]);
   const int64_t even = std::gcd(parts, kManyDivisors);
   if (even > 1 || parts == 1) return {even};
   return Tiling::Uneven(parts, CeilDiv(parts, tuning.ample_tasks));

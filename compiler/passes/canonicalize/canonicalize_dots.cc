@@ -113,9 +113,13 @@ bool IsSkinny(const Side& lhs, const Side& rhs, const Tuning& tuning) {
   auto sums_rows = [](const Side& side) {
     return std::ranges::count(side.contracting, std::ssize(side.sizes()) - 1) > 0;
   };
-  return lhs.Count(lhs.contracting) <= tuning.max_fused_depth ||
-         (((sums_rows(lhs) && sums_rows(rhs)) || IsComplex(lhs.value->type())) &&
-          lhs.Count(lhs.free()) <= tuning.max_fused_results / rhs.Count(rhs.free()));
+  const int64_t rows = lhs.Count(lhs.free());
+  const int64_t columns = rhs.Count(rhs.free());
+  const bool is_complex = IsComplex(lhs.value->type());
+  if (lhs.Count(lhs.contracting) <= tuning.max_fused_depth)
+    return !is_complex || std::min(rows, columns) <= tuning.max_fused_results;
+  return (is_complex || (sums_rows(lhs) && sums_rows(rhs))) &&
+         rows <= tuning.max_fused_results / columns;
 }
 
 Instruction* Canonicalize(const Instruction& dot, bool in_kernel, const Tuning& tuning,

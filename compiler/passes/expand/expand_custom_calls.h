@@ -17,7 +17,8 @@ namespace hlod {
 //   Eigh: a[..., n, n] -> (vectors[..., n, n], values[..., n]), with the backend_config
 //       "LOWER,SORT,MAX_SWEEPS,TOLERANCE". It always goes on to the precision of the type.
 //
-// AllocateBuffer gives zeros. JAX's cpu_lgamma_ffi and cpu_digamma_ffi become formulas, but in f64.
+// AllocateBuffer gives zeros. JAX's cpu_lgamma_ffi and cpu_digamma_ffi become formulas, except for
+// f64.
 //
 // hlod.callback calls the client. It becomes an outfeed of its backend_config, as an s64[], and the
 // arrays among its operands, and then an infeed of the arrays in its shape, if there are any.

@@ -133,11 +133,8 @@ bool Defer(Loop& loop, const Tuning& tuning) {
 }  // namespace
 
 absl::StatusOr<bool> DeferLoopProducts(Module& module, const PassTuning& tuning) {
-  // RewriteLoops would flatten every loop on the way, which is wasted where there is no dot.
-  auto has_dot = [](const Computation* each) { return each->Contains(Opcode::kDot); };
-  return std::ranges::any_of(module.PostOrder(), has_dot) &&
-         RewriteLoops(module, LoopOrder::kInnerFirst,
-                      [&](Loop& loop) { return Defer(loop, tuning.loops); });
+  return RewriteLoopsIfAny(Opcode::kDot, module,
+                           [&](Loop& loop) { return Defer(loop, tuning.loops); });
 }
 
 }  // namespace hlod

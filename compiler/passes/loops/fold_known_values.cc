@@ -58,7 +58,7 @@ int64_t RoomOfWindow(const Instruction& scatter) {
   return room;
 }
 
-// Whether ranges could decide what this instruction does.
+// Whether ranges could decide what this instruction does, or allow a simpler one.
 bool IsDecision(const Instruction* instruction) {
   switch (instruction->opcode) {
     case kConditional:

@@ -8,7 +8,9 @@ namespace hlod {
 
 // Uses what value inference knows of integers and predicates, a loop counter's range included, to
 // replace a conditional with the branch that it takes, to drop clamps, minima, maxima, remainders
-// and selects that change nothing, and to turn values that cannot vary into constants.
+// and selects that change nothing, and to turn values that cannot vary into constants. It also
+// turns a scatter of one window in bounds into a dynamic-update-slice, and converts a small integer
+// to a narrow float by way of a byte.
 absl::StatusOr<bool> FoldKnownValues(Module& module);
 
 }  // namespace hlod

@@ -211,6 +211,12 @@ bool RewriteLoops(Module& module, LoopOrder order, absl::FunctionRef<bool(Loop&)
   return changed;
 }
 
+bool RewriteLoopsIfAny(Opcode opcode, Module& module, absl::FunctionRef<bool(Loop&)> rule) {
+  auto has_one = [&](const Computation* each) { return each->Contains(opcode); };
+  return std::ranges::any_of(module.PostOrder(), has_one) &&
+         RewriteLoops(module, LoopOrder::kInnerFirst, rule);
+}
+
 void ForwardTupleElements(Computation& computation, const SideEffects& effects) {
   Rewrite(computation, ForwardTupleElement);
   RemoveDeadInstructions(computation, effects);

@@ -93,6 +93,10 @@ enum class LoopOrder : bool { kInnerFirst, kOuterFirst };
 // other callers are left alone; InlineCalls leaves none. Returns whether the module changed.
 bool RewriteLoops(Module& module, LoopOrder order, absl::FunctionRef<bool(Loop&)> rule);
 
+// The same, inner loops first, for a rule that needs an instruction with `opcode`. A module without
+// one is spared the flattening.
+bool RewriteLoopsIfAny(Opcode opcode, Module& module, absl::FunctionRef<bool(Loop&)> rule);
+
 // Replaces each get-tuple-element of a tuple instruction with that operand, and removes dead code.
 void ForwardTupleElements(Computation& computation, const SideEffects& effects);
 

@@ -115,19 +115,14 @@ std::vector<int64_t> FindStacks(const Loop& loop) {
   return stacks;
 }
 
-bool RewriteLoopsWithUpdates(Module& module, absl::FunctionRef<bool(Loop&)> rule) {
-  auto has_update = [](const Computation* each) { return each->Contains(kDynamicUpdateSlice); };
-  return std::ranges::any_of(module.PostOrder(), has_update) &&
-         RewriteLoops(module, LoopOrder::kInnerFirst, rule);
-}
-
 absl::StatusOr<bool> BroadcastInvariantStacks(Module& module) {
-  return RewriteLoopsWithUpdates(module, BroadcastInvariantRows);
+  return RewriteLoopsIfAny(kDynamicUpdateSlice, module, BroadcastInvariantRows);
 }
 
 absl::StatusOr<bool> AllocateStacks(Module& module, const PassTuning& tuning) {
-  return RewriteLoopsWithUpdates(
-      module, [&](Loop& loop) { return LeaveUnfilled(loop, tuning.loops.min_unfilled_bytes); });
+  return RewriteLoopsIfAny(kDynamicUpdateSlice, module, [&](Loop& loop) {
+    return LeaveUnfilled(loop, tuning.loops.min_unfilled_bytes);
+  });
 }
 
 }  // namespace hlod

@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "compiler/hlo/module.h"
 #include "compiler/passes/loops/loop_rewrite.h"
@@ -17,9 +16,6 @@ namespace hlod {
 
 // The elements of the state that are stacks.
 std::vector<int64_t> FindStacks(const Loop& loop);
-
-// RewriteLoops, if the module has any update. It would flatten every loop for nothing otherwise.
-bool RewriteLoopsWithUpdates(Module& module, absl::FunctionRef<bool(Loop&)> rule);
 
 // A stack of a row that never changes => broadcast(row), after the loop.
 //

@@ -144,7 +144,7 @@ bool MergeUpdates(Computation& computation) {
 }  // namespace
 
 absl::StatusOr<bool> UpdateRowsInPlace(Module& module) {
-  bool changed = RewriteLoopsWithUpdates(module, StartStacksAsInputs);
+  bool changed = RewriteLoopsIfAny(kDynamicUpdateSlice, module, StartStacksAsInputs);
   for (Computation* computation : ControlComputations(module))
     changed |= MergeUpdates(*computation);
   return changed;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/cpu/runtime/routines/transposition.h"
+#include "backends/cpu/runtime/routines/squares.h"
 #include "backends/cpu/runtime/routines/vectors.h"
 
 namespace hlod::cpu::lapack {

@@ -15,6 +15,7 @@ namespace {
 constexpr double kMinMultiplicationsOfPiece = 150'000;  // Some microseconds.
 constexpr double kMultiplicationsPerLoad = 6;  // A matrix times a vector waits for its loads.
 constexpr int kPieceAlignment = 8;
+constexpr int kMaxUnhalvedTriangle = kMaxLaneSolverSize;  // It suits OpenBLAS too.
 constexpr int kMinVectorsForLanes = 12;
 
 thread_local ThreadPool* current_pool = nullptr;
@@ -105,7 +106,7 @@ void SolveByHalves(char side, char triangle, char op, char diagonal, int m, int 
                               alpha, a, b, HostIsa());
     }
   }
-  if (size <= kMaxLaneSolverSize || vectors < kPieceAlignment) {
+  if (size <= kMaxUnhalvedTriangle || vectors < kPieceAlignment) {
     kTrsm(side, triangle, op, diagonal, m, n, alpha, a.data, a.stride, b.data, b.stride);
     return;
   }

@@ -15,7 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "backends/cpu/runtime/pages.h"
 #include "backends/cpu/runtime/routines/fourier.h"
-#include "backends/cpu/runtime/routines/transposition.h"
+#include "backends/cpu/runtime/routines/squares.h"
 #include "backends/lru_cache.h"
 #include "compiler/base/status_macros.h"
 

@@ -111,7 +111,10 @@ class Fourier {
   }
 
  private:
-  static constexpr int kMaxRadix = 79;  // Beyond it, the convolution takes fewer operations.
+  // A stage's work grows with its radix. The convolution is faster than a stage beyond the second,
+  // or than two beyond the first.
+  static constexpr int kMaxSmallRadix = 31;
+  static constexpr int kMaxRadix = 79;
   static constexpr int64_t kMaxPart = 1 << 16;
 
   // The butterflies from `begin` to `end` within each group that starts from `first` to `last`.
@@ -131,7 +134,8 @@ class Fourier {
     for (int radix = 2; radix <= kMaxRadix; ++radix) {
       for (; rest % radix == 0; rest /= radix) radices_.push_back(radix);
     }
-    return rest == 1;
+    return rest == 1 &&
+           std::ranges::count_if(radices_, [](int x) { return x > kMaxSmallRadix; }) < 2;
   }
 
   template <typename V>

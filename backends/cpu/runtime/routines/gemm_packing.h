@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "backends/cpu/runtime/routines/gemm_tile.h"
-#include "backends/cpu/runtime/routines/transposition.h"
+#include "backends/cpu/runtime/routines/squares.h"
 #include "backends/cpu/runtime/routines/vectors.h"
 
 namespace hlod::cpu {

@@ -4,7 +4,7 @@
 #include <ranges>
 #include <vector>
 
-#include "backends/cpu/runtime/routines/transposition.h"
+#include "backends/cpu/runtime/routines/squares.h"
 #include "compiler/hlo/shape.h"
 
 namespace hlod::cpu {

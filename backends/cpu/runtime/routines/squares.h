@@ -1,7 +1,7 @@
 // Transposes a small matrix in registers, a square at a time.
 
-#ifndef HLOD_BACKENDS_CPU_RUNTIME_ROUTINES_TRANSPOSITION_H_
-#define HLOD_BACKENDS_CPU_RUNTIME_ROUTINES_TRANSPOSITION_H_
+#ifndef HLOD_BACKENDS_CPU_RUNTIME_ROUTINES_SQUARES_H_
+#define HLOD_BACKENDS_CPU_RUNTIME_ROUTINES_SQUARES_H_
 
 #include <algorithm>
 #include <cstdint>
@@ -85,4 +85,4 @@ HLOD_INLINE void TransposeMatrix(const T* from, int64_t from_stride, int64_t row
 
 }  // namespace hlod::cpu
 
-#endif  // HLOD_BACKENDS_CPU_RUNTIME_ROUTINES_TRANSPOSITION_H_
+#endif  // HLOD_BACKENDS_CPU_RUNTIME_ROUTINES_SQUARES_H_
