@@ -138,3 +138,16 @@ def test_weights_packed_into_words(run, rows):
         return jnp.dot(x, unpack(words).astype(x.dtype), preferred_element_type=np.float32)
 
     assert_array_equal(run(product, x, words), x.astype(np.float32) @ unpack(words))
+
+
+@pytest.mark.parametrize("rows", [33, 1001, 30_011])
+@pytest.mark.parametrize("length", [2, 3, 4, 5, 7, 8])
+def test_short_rows_with_what_rows_and_columns_share(run, rows, length):
+    x = random.integers(-9, 10, (rows, length)).astype(np.float32)
+
+    def mix(numpy, x, column, row):
+        shifted = numpy.pad(x, [(0, 0), (1, 0)])[:, :-1]
+        return (x - column[:, None]) * row + x[:, ::-1] * shifted + x.max(1, keepdims=True)
+
+    arguments = x, x.sum(1), x[0]
+    assert_array_equal(run(lambda *all: mix(jnp, *all), *arguments), mix(np, *arguments))

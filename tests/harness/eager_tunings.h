@@ -95,6 +95,7 @@ inline constexpr cpu::Tuning kEagerCpuTuning = {
     .stripes = 5,
     .min_striped_window = 1,
     .least_reported_cycles = 1'000'000,
+    .min_joined_rows = 2,
     .min_widened_cycles = 0,
     .min_widened_reduction_cycles = 0,
     .min_light_cycles = 0,

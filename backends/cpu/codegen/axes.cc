@@ -71,6 +71,12 @@ void Axes::MergeContiguous(bool serial_too) {
   }
 }
 
+Axes Axes::WithRowsJoined() const {
+  Axes joined = *this;
+  joined.MergeWithNext(rank() - 2);
+  return joined;
+}
+
 // 6 even tiles of [4, 9, 5] are [6, 6, 5], and 12 are [4, 3, 3, 5].
 std::vector<Axes> Axes::InTiles(const Tiling& tiling) const {
   Axes tiled = *this;

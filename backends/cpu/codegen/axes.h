@@ -41,6 +41,9 @@ class Axes {
   // outside, and the vector axis, which is the innermost of its kind.
   LoopPlan InOrder(bool serial_outermost, int64_t vector_axis, int lanes) const;
 
+  // With the last two axes as one, along which the body then divides its index.
+  Axes WithRowsJoined() const;
+
   // With leading axes that count the tiles. An uneven tiling gives two: see LoopPlan::uneven.
   std::vector<Axes> InTiles(const Tiling& tiling) const;
 

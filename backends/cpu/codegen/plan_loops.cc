@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -27,6 +28,12 @@ class Planner {
         sharing_(sharing) {}
 
   LoopPlan Run() const;
+
+  // Whether a vector should be tried that holds several rows of the last axis.
+  bool HasShortRows() const;
+
+  // For axes whose last is made of such rows.
+  LoopPlan AcrossRows(int64_t row_length) const;
 
  private:
   int64_t body_nodes() const { return probe_.scalar_cost().hot_nodes; }
@@ -62,6 +69,7 @@ class Planner {
   // Sharing among threads.
   void DistributeBatches(LoopPlan& plan) const;
   void Distribute(LoopPlan& plan) const;
+  LoopPlan Shared(LoopPlan plan) const;
 
   const Probe& probe_;
   const IterationSpace& space_;
@@ -257,6 +265,14 @@ void Planner::Distribute(LoopPlan& plan) const {
   }
 }
 
+LoopPlan Planner::Shared(LoopPlan plan) const {
+  if (!sharing_.serial && sharing_.tiling.count == 1 &&
+      scalar_cycles() >= static_cast<double>(tuning_.min_parallel_cycles)) {
+    Distribute(plan);
+  }
+  return plan;
+}
+
 LoopPlan Planner::Run() const {
   if (sharing_.embedded && Product(space_.sizes) < tuning_.min_vectorized_elements) {
     LoopPlan plan = Arrange(LoopPlan::kScalar, 1);
@@ -279,11 +295,24 @@ LoopPlan Planner::Run() const {
   if (sharing_.streams) Stream(plan);
   if (space_.sums_floats && plan.totals != LoopPlan::Totals::kInPanel)
     plan.blocking = kernel::BlockingFor(plan.InnerTrips(), probe_.traits().sum_block);
-  if (!sharing_.serial && sharing_.tiling.count == 1 &&
-      scalar_cycles() >= static_cast<double>(tuning_.min_parallel_cycles)) {
-    Distribute(plan);
-  }
-  return plan;
+  return Shared(std::move(plan));
+}
+
+bool Planner::HasShortRows() const {
+  const int64_t last = axes_.rank() - 1;
+  return probe_.kind() == StageKind::kMap && last > 0 && probe_.traits().has_masked_loads &&
+         2 * axes_.extent(last) <= register_lanes() &&
+         axes_.extent(last - 1) >= tuning_.min_joined_rows;
+}
+
+// With whole rows in a vector, each lane's place in its row is a constant. So what a row or a
+// column shares is one load and a shuffle.
+LoopPlan Planner::AcrossRows(int64_t row_length) const {
+  const int64_t last = axes_.rank() - 1;
+  int64_t lanes = std::lcm<int64_t>(register_lanes(), row_length);
+  if (lanes / register_lanes() * body_nodes() > tuning_.max_nodes_of_rows)
+    lanes = register_lanes() / row_length * row_length;
+  return Shared(Arrange(last, static_cast<int>(std::min(lanes, axes_.extent(last)))));
 }
 
 }  // namespace
@@ -296,7 +325,15 @@ std::vector<LoopPlan> PlanLoops(const StageEmitter& emitter, int64_t nest,
   std::vector<LoopPlan> plans;
   for (Axes& axes : probe.axes().InTiles(sharing.tiling))
     plans.push_back(Planner(probe, std::move(axes), tuning, sharing).Run());
-  return plans;
+  if (!Planner(probe, probe.axes(), tuning, sharing).HasShortRows()) return plans;
+
+  const int64_t row_length = probe.axes().extent(probe.axes().rank() - 1);
+  std::vector<LoopPlan> across;
+  for (Axes& axes : probe.axes().WithRowsJoined().InTiles(sharing.tiling)) {
+    if (axes.distributed() == axes.rank()) return plans;
+    across.push_back(Planner(probe, std::move(axes), tuning, sharing).AcrossRows(row_length));
+  }
+  return probe.CostOf(across[0]).cycles < probe.CostOf(plans[0]).cycles ? across : plans;
 }
 
 }  // namespace hlod::cpu

@@ -32,6 +32,7 @@ struct Tuning {
   int64_t axes_tried = 4;
   int64_t min_far_stride = 16;  // Elements between lanes that put each on a cache line of its own.
   int64_t max_inner_vector_trips = 3;  // Over such lanes, for their loop to stay innermost.
+  int64_t min_joined_rows = 32;        // Short ones, for a vector to take several at a time.
   // Merging a vector's lanes takes as long as this many vectors of terms, for a plain reducer and
   // for an argmax. A longer row is vectorised without a look at other axes.
   int64_t vectors_per_merge = 4;
